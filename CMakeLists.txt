@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(graphmill VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GRAPHMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHMILL_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/libraries.cmake)
+
+# Each folder is one library, and includes only the folders before it.
+foreach(folder protos common kernels compiler worker master client cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(GRAPHMILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

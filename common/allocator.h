@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <string>
+#include <utility>
+
+namespace graphmill {
+
+// Thrown for a buffer that the machine cannot hold. See CatchOutOfMemory().
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(std::string what) : what_(std::move(what)) {}
+  const char* what() const noexcept override { return what_.c_str(); }
+
+ private:
+  std::string what_;
+};
+
+// Buffers from this size up are pooled: touching fresh pages costs several times more than filling them.
+inline constexpr size_t kLargeBufferBytes = size_t{64} << 10;
+
+// A page-aligned buffer, or null if it would take the process past MemoryLimit(). Thread-safe.
+void* AllocateLarge(size_t bytes);
+
+// Keeps the buffer for the next caller, and gives it back to the system if none comes within a few seconds.
+void FreeLarge(void* buffer, size_t bytes);
+
+// The most that large buffers may take together.
+size_t MemoryLimit();
+
+}  // namespace graphmill

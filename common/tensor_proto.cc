@@ -1,0 +1,247 @@
+#include "common/tensor_proto.h"
+
+#include <cstring>
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "common/allocator.h"
+#include "common/resource.h"
+#include "common/variant.h"
+
+namespace graphmill {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+using tensorflow::TensorProto;
+using tensorflow::VariantTensorDataProto;
+
+constexpr int kDetachedVersion = -1;  // TensorFlow itself only ever writes version 0.
+constexpr char kListName[] = "tensorflow::TensorList";
+constexpr char kOptionalName[] = "tensorflow::data::Optional";
+
+CodedInputStream Reader(const std::string& bytes) {
+  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+}
+
+// A list's metadata is varints, then its element shape: the number of unset elements, their indices, the element
+// dtype and the bound on its size. Only the elements that are set appear as tensors.
+std::string ListMetadata(const Variant& list) {
+  std::string metadata;
+  google::protobuf::io::StringOutputStream stream(&metadata);
+  CodedOutputStream writer(&stream);
+  writer.WriteVarint64(list.items.size() - std::ranges::count_if(list.items, &Tensor::defined));
+  for (size_t index = 0; index < list.items.size(); ++index) {
+    if (!list.items[index].defined()) writer.WriteVarint64(index);
+  }
+  writer.WriteVarint64(static_cast<uint64_t>(list.element_dtype));
+  writer.WriteVarint64(list.max_size);
+  tensorflow::TensorShapeProto shape;
+  ToProto(list.element_shape, shape);
+  shape.SerializeToCodedStream(&writer);
+  writer.Trim();
+  return metadata;
+}
+
+// Completes a list that so far holds only the elements that are set.
+Status ReadListMetadata(const std::string& metadata, Variant& list) {
+  const auto malformed = [] { return InvalidArgument("The metadata of a TensorList is malformed"); };
+  CodedInputStream reader = Reader(metadata);
+  uint64_t unset = 0;
+  if (!reader.ReadVarint64(&unset) || unset > metadata.size()) return malformed();
+  std::vector<Tensor> set = std::exchange(list.items, {});
+  auto next = set.begin();
+  for (uint64_t index = 0; unset > 0; --unset) {
+    if (!reader.ReadVarint64(&index)) return malformed();
+    while (list.items.size() < index && next != set.end()) list.items.push_back(std::move(*next++));
+    if (list.items.size() != index) return malformed();
+    list.items.emplace_back();
+  }
+  std::move(next, set.end(), std::back_inserter(list.items));
+
+  uint32_t dtype = 0;
+  uint64_t max_size = 0;
+  tensorflow::TensorShapeProto shape;
+  if (!reader.ReadVarint32(&dtype) || !reader.ReadVarint64(&max_size) || !shape.ParseFromCodedStream(&reader)) {
+    return malformed();
+  }
+  list.max_size = static_cast<int64_t>(max_size);
+  GM_ASSIGN_OR_RETURN(list.element_dtype, FromProto(static_cast<tensorflow::DataType>(dtype)));
+  GM_ASSIGN_OR_RETURN(list.element_shape, FromProto(shape));
+  for (const Tensor& item : list.items) {
+    if (item.defined() && item.dtype() != list.element_dtype) return malformed();
+  }
+  return OkStatus();
+}
+
+void WriteVariant(const Variant& variant, VariantTensorDataProto& proto, std::vector<Tensor>* detached) {
+  if (variant.kind == Variant::Kind::kEmpty) return;
+  const bool is_list = variant.kind == Variant::Kind::kList;
+  proto.set_type_name(is_list ? kListName : kOptionalName);
+  proto.set_metadata(is_list ? ListMetadata(variant) : std::string(1, variant.kind == Variant::Kind::kSome ? 1 : 0));
+  for (const Tensor& item : variant.items) {
+    if (item.defined()) ToProto(item, *proto.add_tensors(), detached);
+  }
+}
+
+Status ReadVariant(const VariantTensorDataProto& proto, Variant& variant, std::vector<Tensor>* detached) {
+  if (proto.type_name().empty()) return OkStatus();
+  for (const TensorProto& item : proto.tensors()) {
+    GM_ASSIGN_OR_RETURN(variant.items.emplace_back(), FromProto(item, detached));
+    GM_RETURN_IF_ERROR(variant.Admit(variant.items.back()));
+  }
+  if (proto.type_name() == kListName) {
+    variant.kind = Variant::Kind::kList;
+    return ReadListMetadata(proto.metadata(), variant);
+  }
+  if (proto.type_name() != kOptionalName)
+    return Unimplemented("A variant of type ", proto.type_name(), " is not supported");
+  variant.kind = proto.metadata() == "\1" ? Variant::Kind::kSome : Variant::Kind::kNone;
+  return OkStatus();
+}
+
+// Packed strings are all their lengths, as varints, and then all their bytes.
+StatusOr<Tensor> ReadPackedStrings(const std::string& content, const Shape& shape) {
+  const auto malformed = [&] { return InvalidArgument("tensor_content does not hold strings of shape ", shape); };
+  if (shape.num_elements() > content.size()) return malformed();
+  CodedInputStream reader = Reader(content);
+  std::vector<int> lengths(shape.num_elements());
+  for (int& length : lengths) {
+    if (!reader.ReadVarintSizeAsInt(&length)) return malformed();
+  }
+  Tensor tensor(DType::kString, shape);
+  for (size_t index = 0; index < lengths.size(); ++index) {
+    if (!reader.ReadString(&tensor.data<std::string>()[index], lengths[index])) return malformed();
+  }
+  return tensor;
+}
+
+StatusOr<Tensor> ReadPacked(const std::string& content, DType dtype, const Shape& shape) {
+  if (dtype == DType::kString) return ReadPackedStrings(content, shape);
+  if (!IsPlain(dtype)) return Unimplemented("A ", dtype, " tensor cannot be given as tensor_content");
+  if (content.size() % SizeOf(dtype) != 0 || content.size() / SizeOf(dtype) != shape.num_elements()) {
+    return InvalidArgument("tensor_content has ", content.size(), " bytes, but a ", dtype, " tensor of shape ", shape,
+                           " has ", shape.num_elements(), " elements of ", SizeOf(dtype), " bytes");
+  }
+  Tensor tensor(dtype, shape);
+  if (dtype == DType::kBool) {
+    std::ranges::transform(content, tensor.data<bool>(), [](char byte) { return byte != 0; });
+  } else {
+    std::memcpy(tensor.raw(), content.data(), content.size());
+  }
+  return tensor;
+}
+
+// The field that lists elements of type T.
+template <class T>
+const auto& ListedValues(const TensorProto& proto) {
+  constexpr DType kDType = kDTypeOf<T>;
+  // clang-format off
+  if constexpr (kDType == DType::kFloat) return proto.float_val();
+  else if constexpr (kDType == DType::kDouble) return proto.double_val();
+  else if constexpr (kDType == DType::kInt64) return proto.int64_val();
+  else if constexpr (kDType == DType::kUInt32) return proto.uint32_val();
+  else if constexpr (kDType == DType::kUInt64) return proto.uint64_val();
+  else if constexpr (kDType == DType::kBool) return proto.bool_val();
+  else if constexpr (kDType == DType::kString) return proto.string_val();
+  else if constexpr (kDType == DType::kComplex64) return proto.scomplex_val();
+  else if constexpr (kDType == DType::kComplex128) return proto.dcomplex_val();
+  else if constexpr (kDType == DType::kResource) return proto.resource_handle_val();
+  else if constexpr (kDType == DType::kVariant) return proto.variant_val();
+  else if constexpr (kDType == DType::kHalf || kDType == DType::kBFloat16) return proto.half_val();
+  else return proto.int_val();
+  // clang-format on
+}
+
+template <class T>
+Status ReadListed(const TensorProto& proto, Tensor& tensor, std::vector<Tensor>* detached) {
+  constexpr bool kComplex = ComplexTypes::kSet.contains(kDTypeOf<T>);
+  const auto& values = ListedValues<T>(proto);
+  const int count = values.size() / (kComplex ? 2 : 1);
+  if (count > tensor.size()) return InvalidArgument(count, " values are too many for shape ", tensor.shape());
+  T* elements = tensor.data<T>();
+  for (int i = 0; i < count; ++i) {
+    if constexpr (kComplex) {
+      elements[i] = T(values[2 * i], values[2 * i + 1]);
+    } else if constexpr (std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>) {
+      elements[i].bits = values[i];
+    } else if constexpr (std::is_same_v<T, ResourceHandle>) {
+      elements[i] =
+          std::make_shared<Resource>(ResourceName{values[i].device(), values[i].container(), values[i].name()});
+    } else if constexpr (std::is_same_v<T, Variant>) {
+      GM_RETURN_IF_ERROR(ReadVariant(values[i], elements[i], detached));
+    } else {
+      elements[i] = static_cast<T>(values[i]);
+    }
+  }
+  if (count < tensor.size())
+    std::fill(elements + count, elements + tensor.size(), count > 0 ? elements[count - 1] : T());
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<DType> FromProto(tensorflow::DataType proto) {
+  if (const std::optional<DType> dtype = DTypeNumbered(proto)) return *dtype;
+  if (proto == tensorflow::DT_INVALID) return InvalidArgument("The dtype is missing");
+  const std::string& name = tensorflow::DataType_Name(proto);
+  return InvalidArgument("The dtype ", name.empty() ? Cat("numbered ", static_cast<int>(proto)) : name,
+                         " is not supported");
+}
+
+StatusOr<Shape> FromProto(const tensorflow::TensorShapeProto& proto) {
+  if (proto.unknown_rank()) return Shape::UnknownRank();
+  Ints dims;
+  for (const auto& dim : proto.dim()) dims.push_back(dim.size());
+  Shape shape(std::move(dims));
+  GM_RETURN_IF_ERROR(shape.Check());
+  return shape;
+}
+
+void ToProto(const Shape& shape, tensorflow::TensorShapeProto& proto) {
+  proto.set_unknown_rank(!shape.has_rank());
+  for (const int64_t size : shape.dims()) proto.add_dim()->set_size(size);
+}
+
+StatusOr<Tensor> FromProto(const TensorProto& proto, std::vector<Tensor>* detached) {
+  GM_ASSIGN_OR_RETURN(const DType dtype, FromProto(proto.dtype()));
+  GM_ASSIGN_OR_RETURN(const Shape shape, FromProto(proto.tensor_shape()));
+  if (!shape.fully_known()) return InvalidArgument("A tensor's shape must be fully known, but is ", shape);
+  return CatchOutOfMemory([&]() -> StatusOr<Tensor> {
+    if (!proto.tensor_content().empty()) return ReadPacked(proto.tensor_content(), dtype, shape);
+    Tensor tensor(dtype, shape);
+    if (detached != nullptr && proto.version_number() == kDetachedVersion && IsPlain(dtype)) {
+      return detached->emplace_back(std::move(tensor));
+    }
+    Status status;
+    AllTypes::Visit(dtype, [&]<class T>() { status = ReadListed<T>(proto, tensor, detached); });
+    GM_RETURN_IF_ERROR(status);
+    return tensor;
+  });
+}
+
+void ToProto(const Tensor& tensor, TensorProto& proto, std::vector<Tensor>* detached) {
+  proto.set_dtype(ToProto(tensor.dtype()));
+  ToProto(tensor.shape(), *proto.mutable_tensor_shape());
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& element : tensor.elements<std::string>()) proto.add_string_val(element);
+  } else if (tensor.dtype() == DType::kVariant) {
+    for (const Variant& element : tensor.elements<Variant>()) WriteVariant(element, *proto.add_variant_val(), detached);
+  } else if (tensor.dtype() == DType::kResource) {
+    for (const ResourceHandle& element : tensor.elements<ResourceHandle>()) {
+      tensorflow::ResourceHandleProto& handle = *proto.add_resource_handle_val();
+      if (element == nullptr) continue;
+      handle.set_device(element->name().device);
+      handle.set_container(element->name().container);
+      handle.set_name(element->name().name);
+    }
+  } else if (detached != nullptr && tensor.bytes() >= kLargeBufferBytes) {
+    proto.set_version_number(kDetachedVersion);
+    detached->push_back(tensor);
+  } else {
+    proto.set_tensor_content(tensor.raw(), tensor.bytes());
+  }
+}
+
+}  // namespace graphmill

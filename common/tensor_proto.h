@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "common/tensor.h"
+#include "protos/tensor.pb.h"
+
+namespace graphmill {
+
+// Conversions to and from TensorFlow's messages. Those from a message trust nothing in it.
+
+StatusOr<DType> FromProto(tensorflow::DataType proto);
+inline tensorflow::DataType ToProto(DType dtype) { return static_cast<tensorflow::DataType>(dtype); }
+
+StatusOr<Shape> FromProto(const tensorflow::TensorShapeProto& proto);
+void ToProto(const Shape& shape, tensorflow::TensorShapeProto& proto);
+
+// Between tasks, the elements of a large tensor travel after its message rather than inside it. Given `detached`,
+// ToProto leaves such elements out and lists their tensors there; FromProto lists the same tensors, in the same
+// order, for the caller to fill.
+StatusOr<Tensor> FromProto(const tensorflow::TensorProto& proto, std::vector<Tensor>* detached = nullptr);
+void ToProto(const Tensor& tensor, tensorflow::TensorProto& proto, std::vector<Tensor>* detached = nullptr);
+
+}  // namespace graphmill

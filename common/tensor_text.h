@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "common/tensor.h"
+
+namespace graphmill {
+
+// One element as text, by its row-major position. Bytes of a string that are not printable are escaped.
+std::string ElementText(const Tensor& tensor, int64_t index);
+
+// The tensor in nested brackets: "[[1 2]\n [3 4]]". A dimension shows at most `edge_items` entries at either end, with
+// "..." between them; a negative number shows all.
+std::string TensorText(const Tensor& tensor, int64_t edge_items = 3);
+
+}  // namespace graphmill

@@ -1,0 +1,98 @@
+#include "common/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <fstream>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "common/turn.h"
+
+namespace graphmill {
+namespace {
+
+constexpr auto kIdleLifetime = std::chrono::seconds(10);
+
+class ThreadPool {
+ public:
+  void Run(Job job) {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) {
+      lock.unlock();
+      std::thread([this, first = std::move(job)]() mutable { Work(std::move(first)); }).detach();
+      return;
+    }
+    // The thread that rested last has the warmest cache, and the others get to time out.
+    Sleeper* sleeper = idle_.back();
+    idle_.pop_back();
+    sleeper->job = std::move(job);
+    sleeper->wake.notify_one();
+  }
+
+ private:
+  struct Sleeper {
+    std::condition_variable wake;
+    Job job;
+  };
+
+  void Work(Job job) {
+    Sleeper self;
+    while (job != nullptr) {
+      Turn::Take(std::exchange(job, nullptr));
+      std::unique_lock lock(mutex_);
+      idle_.push_back(&self);
+      if (!self.wake.wait_for(lock, kIdleLifetime, [&] { return self.job != nullptr; })) std::erase(idle_, &self);
+      job = std::exchange(self.job, nullptr);
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<Sleeper*> idle_;
+};
+
+std::atomic<int> claimed_cores = 0;
+
+}  // namespace
+
+int CoreCount() {
+  static const int count = [] {
+    cpu_set_t mask;
+    int64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : CPU_SETSIZE;
+    int64_t quota = 0;
+    int64_t period = 0;
+    if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {  // Reads "max" when there is no quota.
+      cores = std::min(cores, (quota + period - 1) / period);
+    }
+    return static_cast<int>(cores);
+  }();
+  return count;
+}
+
+void RunOnThread(Job job) {
+  static auto* pool = new ThreadPool;  // Never destroyed: its threads may outlive main().
+  pool->Run(std::move(job));
+}
+
+SpareCore::SpareCore() : claimed_(++claimed_cores < CoreCount()) {
+  if (!claimed_) --claimed_cores;
+}
+
+SpareCore::~SpareCore() {
+  if (claimed_) --claimed_cores;
+}
+
+void SpareCore::Run(Job job) && {
+  claimed_ = false;
+  RunOnThread([job = std::move(job)]() mutable {
+    std::move(job)();
+    --claimed_cores;
+  });
+}
+
+}  // namespace graphmill

@@ -1,0 +1,69 @@
+#include "kernels/variable.h"
+
+namespace graphmill::kernels {
+
+bool Variable::initialized() const {
+  const std::lock_guard lock(mutex_);
+  return value_.defined();
+}
+
+StatusOr<Tensor> Variable::Read(DType dtype) const {
+  const std::lock_guard lock(mutex_);
+  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  return value_;
+}
+
+StatusOr<Tensor> Variable::Snapshot(DType dtype) const {
+  const std::lock_guard lock(mutex_);
+  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  return Tensor(value_).Frozen();
+}
+
+Status Variable::Assign(Tensor value, bool keep_shape) {
+  const std::lock_guard lock(mutex_);
+  if (value_.defined()) {
+    GM_RETURN_IF_ERROR(CheckHolds(value.dtype()));
+    if (keep_shape && value.shape() != value_.shape()) {
+      return InvalidArgument("Assign requires shapes of both tensors to match. Variable ", name().name, " has shape ",
+                             value_.shape(), ", and the value has shape ", value.shape());
+    }
+  }
+  // Strings are never changed in place: a reader without the lock could follow a freed pointer.
+  if (form_ == Form::kResource || !IsPlain(value.dtype())) {
+    value_ = std::move(value).Frozen();
+  } else if (value_.defined() && value_.size() == value.size()) {
+    if (value.raw() != value_.raw()) CopyElements(value, 0, value_, 0, value.size());
+    if (value.shape() != value_.shape()) value_ = value_.Reshaped(value.shape());
+  } else {
+    value_ = std::move(value).Writable();
+    value_.MarkVolatile();
+  }
+  return OkStatus();
+}
+
+void Variable::Clear() {
+  Tensor dropped;  // After the lock, since it may hold the last handle of another variable.
+  const std::lock_guard lock(mutex_);
+  dropped = std::move(value_);
+}
+
+StatusOr<Tensor*> Variable::WritableLocked(DType dtype) {
+  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  if ((form_ == Form::kResource || !IsPlain(dtype)) && !value_.unique()) value_ = value_.Clone();
+  return &value_;
+}
+
+Status Variable::CheckHolds(DType dtype) const {
+  if (!value_.defined()) {
+    if (form_ == Form::kReference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
+    return FailedPrecondition("Could not find variable ", name().name, " on ", name().device,
+                              ": it is uninitialized, or was deleted. Run its initializer first");
+  }
+  if (value_.dtype() != dtype) {
+    return InvalidArgument("Trying to use variable ", name().name, " with wrong dtype: it holds ", value_.dtype(),
+                           ", not ", dtype);
+  }
+  return OkStatus();
+}
+
+}  // namespace graphmill::kernels

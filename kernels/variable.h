@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+
+#include "common/resource.h"
+#include "common/tensor.h"
+
+namespace graphmill::kernels {
+
+// A tensor that outlives steps. Thread-safe.
+//
+// A resource variable is copied on write if anybody still holds its value, so a read never changes afterwards. A
+// reference variable changes in place, and a read of it sees later writes, as TensorFlow 1 programs expect.
+class Variable final : public Resource {
+ public:
+  static constexpr char kKind[] = "variable";
+  enum class Form { kResource, kReference };
+
+  Variable(ResourceName name, Form form) : Resource(std::move(name)), form_(form) {}
+
+  Form form() const { return form_; }
+  bool initialized() const;
+
+  // These fail unless the variable holds a tensor of type `dtype`.
+  // The value, without a copy.
+  StatusOr<Tensor> Read(DType dtype) const;
+  // A whole value that no later write will change.
+  StatusOr<Tensor> Snapshot(DType dtype) const;
+
+  // Replaces the value. With `keep_shape`, refuses to change the shape of an existing one.
+  Status Assign(Tensor value, bool keep_shape);
+
+  void Clear() override;
+
+  // For changes in place: hold mutex(), and write to what WritableLocked() gives. The mutex is recursive because an
+  // op may be given one variable twice.
+  std::recursive_mutex& mutex() const { return mutex_; }
+  StatusOr<Tensor*> WritableLocked(DType dtype);
+
+ private:
+  Status CheckHolds(DType dtype) const;
+
+  const Form form_;
+  mutable std::recursive_mutex mutex_;
+  Tensor value_;
+};
+
+}  // namespace graphmill::kernels

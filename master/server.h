@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/cluster_spec.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace graphmill::master {
+
+struct ServerOptions {
+  ClusterSpec cluster;
+  TaskId task;         // Which of the cluster's tasks this is.
+  bool listen = true;  // Without a port, a task is reached only through InProcessChannel().
+};
+
+// One task: a master and a worker behind one port. It serves from Start() until it is destroyed, which cancels the
+// steps in flight and waits for them.
+class Server {
+ public:
+  // Fails if the task is not in the cluster, or its address is taken or is not a loopback one.
+  static StatusOr<std::unique_ptr<Server>> Start(ServerOptions options);
+  ~Server();
+
+  // A channel to this task's MasterService that needs no socket.
+  std::shared_ptr<grpc::Channel> InProcessChannel() const;
+
+ private:
+  struct Parts;
+  explicit Server(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace graphmill::master

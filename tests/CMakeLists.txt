@@ -1,0 +1,19 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+# Tests wait on the compiler far longer than on themselves, so they are not optimised.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+add_library(graphmill_test_support STATIC ${support})
+target_link_libraries(graphmill_test_support PUBLIC graphmill_kernels GTest::gmock)
+
+# One binary for each folder, which tests the library of the same name.
+foreach(folder common kernels compiler worker master client cli)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test graphmill_test_support graphmill_${folder} GTest::gmock_main)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+  endif()
+endforeach()

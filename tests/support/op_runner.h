@@ -1,0 +1,38 @@
+#pragma once
+
+#include <future>
+#include <string>
+#include <vector>
+
+#include "common/attrs.h"
+#include "kernels/scopes.h"
+#include "tests/support/matchers.h"
+
+namespace graphmill::test {
+
+// Runs single ops as a step would. Type and count attributes are worked out from the inputs where they can be, and a
+// reference is passed as the handle that its op gave.
+class OpRunner {
+ public:
+  using Result = StatusOr<std::vector<Tensor>>;
+
+  // Also checks that the op's shape function, told less and less about the inputs, never contradicts the result.
+  Result Run(const std::string& op, std::vector<Tensor> inputs, Attrs attrs = {});
+
+  // The first output of an op that must succeed.
+  Tensor operator()(const std::string& op, std::vector<Tensor> inputs, Attrs attrs = {}) {
+    std::vector<Tensor> outputs = Must(Run(op, std::move(inputs), std::move(attrs)));
+    return outputs.empty() ? Tensor() : outputs[0];
+  }
+
+  // For an op that may wait.
+  std::future<Result> Start(const std::string& op, std::vector<Tensor> inputs, Attrs attrs = {});
+
+  kernels::StepScope& step() { return step_; }
+
+ private:
+  kernels::SessionScope session_{"/job:test/replica:0/task:0/device:CPU:0"};
+  kernels::StepScope step_{session_};
+};
+
+}  // namespace graphmill::test
