@@ -1,0 +1,186 @@
+#include "kernels/array/indexed_copy.h"
+
+#include "common/parallel.h"
+#include "kernels/array/element.h"
+#include "kernels/array/layout.h"
+
+namespace graphmill::kernels {
+namespace {
+
+enum class Indexed { kSource, kTarget };
+
+// Copies rows of `row_bytes`: those that `rows` names on one side, and consecutive ones on the other. Skips a negative
+// row.
+using RowLoop = void (*)(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes);
+
+template <class T, Indexed kIndexed, bool kOneElement>
+void CopyRows(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes) {
+  for (int64_t i = 0; i < rows.size(); ++i) {
+    if (rows[i] < 0) continue;
+    CopyRun<T>(from + (kIndexed == Indexed::kSource ? rows[i] : i) * row_bytes,
+               to + (kIndexed == Indexed::kTarget ? rows[i] : i) * row_bytes, kOneElement ? 1 : row_bytes / sizeof(T));
+  }
+}
+
+template <Indexed kIndexed>
+RowLoop ChooseLoop(DType dtype, int64_t row_bytes) {
+  if (IsPlain(dtype) && !IsWordSize(row_bytes)) return CopyRows<std::byte, kIndexed, false>;
+  return VisitElement(dtype, row_bytes,
+                      []<class T>() -> RowLoop { return CopyRows<T, kIndexed, std::is_trivially_copyable_v<T>>; });
+}
+
+// `from` and `to` are both `slabs` slabs of rows of `width` elements, and `to` is not empty. `rows` is a list for each
+// of `batches` equal groups of slabs, which chooses from every slab of its group.
+void GatherRows(const Tensor& from, std::span<const int64_t> rows, int64_t batches, int64_t slabs, int64_t width,
+                Tensor& to) {
+  constexpr double kNanosPerRow = 2;
+  const int64_t row_bytes = width * SizeOf(from.dtype());
+  const RowLoop loop = ChooseLoop<Indexed::kSource>(from.dtype(), row_bytes);
+  const int64_t slab_bytes = from.bytes() / slabs;
+  const int64_t slab_rows = std::ssize(rows) / batches;
+  const int64_t batch_slabs = slabs / batches;
+  ParallelFor(slabs * slab_rows, kNanosPerRow + row_bytes * kNanosPerByte, [&](int64_t begin, int64_t end) {
+    for (int64_t slab = begin / slab_rows; begin < end; ++slab) {
+      const int64_t first = begin - slab * slab_rows;
+      const int64_t count = std::min(slab_rows - first, end - begin);
+      const int64_t batch = batches == 1 ? 0 : slab / batch_slabs;
+      loop(from.raw() + slab * slab_bytes, to.raw() + begin * row_bytes, rows.subspan(batch * slab_rows + first, count),
+           row_bytes);
+      begin += count;
+    }
+  });
+}
+
+Rows Widen(const Tensor& indices) {
+  Rows rows;
+  IntegerTypes::Visit(indices.dtype(), [&]<class T>() {
+    rows.resize(indices.size());
+    std::ranges::copy(indices.elements<T>(), rows.data());
+  });
+  return rows;
+}
+
+// "indices[1,0]", for the element at `position` in a tensor of `shape`.
+std::string IndexName(const Shape& shape, int64_t position) {
+  if (shape.rank() == 0) return "indices";
+  Ints place(shape.rank());
+  for (int axis = shape.rank() - 1; axis >= 0; position /= shape[axis--]) place[axis] = position % shape[axis];
+  return Cat("indices[", Join(place, ","), "]");
+}
+
+Status CheckNdIndices(const Shape& indices, const Shape& shape) {
+  if (indices.rank() == 0) return InvalidArgument("indices must be at least a vector");
+  if (const int64_t depth = indices[indices.rank() - 1]; depth > shape.rank()) {
+    return InvalidArgument("index innermost dimension length must be <= params rank; saw: ", depth, " vs. ",
+                           shape.rank());
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+StatusOr<Rows> CheckedRows(const Tensor& indices, int64_t limit) {
+  Rows rows = Widen(indices);
+  const auto bad = std::ranges::find_if(rows, [&](uint64_t row) { return row >= static_cast<uint64_t>(limit); });
+  if (bad == rows.end()) return rows;
+  return InvalidArgument(IndexName(indices.shape(), bad - rows.begin()), " = ", *bad, " is not in [0, ", limit, ")");
+}
+
+StatusOr<Rows> CheckedNdRows(const Tensor& indices, const Shape& shape, bool mark_bad) {
+  GM_RETURN_IF_ERROR(CheckNdIndices(indices.shape(), shape));
+  const int last = indices.rank() - 1;
+  const int64_t depth = indices.dim(last);
+  const int64_t count = Extent(indices.shape(), 0, last);
+  // Row numbers overwrite positions that have already been read.
+  Rows rows = Widen(indices);
+  for (int64_t i = 0; i < count && depth > 0; ++i) {
+    const std::span<const int64_t> position(&rows[i * depth], depth);
+    int64_t row = 0;
+    for (int axis = 0; axis < depth && row >= 0; ++axis) {
+      row = position[axis] >= 0 && position[axis] < shape[axis] ? row * shape[axis] + position[axis] : -1;
+    }
+    if (row < 0 && !mark_bad) {
+      return InvalidArgument(IndexName(indices.shape().Removing(last), i), " = [", Join(position, ", "),
+                             "] does not index into param shape ", shape);
+    }
+    rows[i] = row;
+  }
+  // Positions in no axes take no memory, so there may be any number of them.
+  if (count > rows.max_size() / sizeof(int64_t)) return ResourceExhausted("Out of memory for ", count, " indices");
+  rows.resize(count);
+  return rows;
+}
+
+void ScatterRows(const Tensor& from, std::span<const int64_t> rows, int64_t width, Tensor& to) {
+  if (rows.empty() || width == 0) return;
+  const int64_t row_bytes = width * SizeOf(from.dtype());
+  ChooseLoop<Indexed::kTarget>(from.dtype(), row_bytes)(from.raw(), to.raw(), rows, row_bytes);
+}
+
+StatusOr<Shape> GatherShape(const Shape& params, const Shape& indices, int64_t axis, int64_t batch_dims) {
+  if (!params.has_rank() || !indices.has_rank()) return Shape::UnknownRank();
+  if (axis < -params.rank() || axis >= params.rank()) {
+    return InvalidArgument("Shape must be at least rank ", axis < 0 ? -static_cast<uint64_t>(axis) : axis + 1ULL,
+                           " but is rank ", params.rank(), ": params has no axis ", axis);
+  }
+  if (batch_dims < -indices.rank() || batch_dims > indices.rank()) {
+    return InvalidArgument("Expected batch_dims in the range [", -indices.rank(), ", ", indices.rank(), "], but got ",
+                           batch_dims);
+  }
+  if (axis < 0) axis += params.rank();
+  if (batch_dims < 0) batch_dims += indices.rank();
+  if (batch_dims > axis) {
+    return InvalidArgument("batch_dims (", batch_dims, ") must be less than or equal to axis (", axis, ").");
+  }
+  Shape shape(Ints(params.rank() - 1 + indices.rank() - batch_dims));
+  int next = 0;
+  for (; next < axis; ++next) shape[next] = params[next];
+  for (const int64_t size : indices.dims().subspan(batch_dims)) shape[next++] = size;
+  for (const int64_t size : params.dims().subspan(axis + 1)) shape[next++] = size;
+  for (int i = 0; i < batch_dims; ++i) {
+    if (params[i] != indices[i] && params[i] != Shape::kUnknown && indices[i] != Shape::kUnknown) {
+      return InvalidArgument("params.shape[", i, "]: ", params[i], " should be equal to indices.shape[", i,
+                             "]: ", indices[i]);
+    }
+  }
+  GM_RETURN_IF_ERROR(shape.Check());
+  return shape;
+}
+
+StatusOr<Tensor> Gather(const Tensor& params, const Tensor& indices, int64_t axis, int64_t batch_dims) {
+  GM_ASSIGN_OR_RETURN(const Shape shape, GatherShape(params.shape(), indices.shape(), axis, batch_dims));
+  if (axis < 0) axis += params.rank();
+  if (batch_dims < 0) batch_dims += indices.rank();
+  Tensor result(params.dtype(), shape);
+  if (result.size() == 0) return result;
+  GM_ASSIGN_OR_RETURN(const Rows rows, CheckedRows(indices, params.dim(axis)));
+  GatherRows(params, rows, Extent(shape, 0, batch_dims), Extent(shape, 0, axis),
+             Extent(params.shape(), axis + 1, params.rank()), result);
+  return result;
+}
+
+StatusOr<Shape> GatherNdShape(const Shape& params, const Shape& indices) {
+  if (!params.has_rank() || !indices.has_rank()) return Shape::UnknownRank();
+  if (params.rank() == 0) return InvalidArgument("params must be at least a vector");
+  GM_RETURN_IF_ERROR(CheckNdIndices(indices, params));
+  const int last = indices.rank() - 1;
+  if (indices[last] == Shape::kUnknown) return Shape::UnknownRank();
+  Shape shape = indices.Removing(last).Appending(params.From(indices[last]));
+  GM_RETURN_IF_ERROR(shape.Check());
+  return shape;
+}
+
+StatusOr<Tensor> GatherNd(const Tensor& params, const Tensor& indices, bool zeros_for_bad) {
+  GM_ASSIGN_OR_RETURN(const Shape shape, GatherNdShape(params.shape(), indices.shape()));
+  const int last = indices.rank() - 1;
+  if (params.size() == 0 && Extent(shape, 0, last) > 0) {
+    return InvalidArgument("Requested more than 0 entries, but params is empty. Params shape: ", params.shape());
+  }
+  Tensor result = zeros_for_bad ? Tensor::Zeros(params.dtype(), shape) : Tensor(params.dtype(), shape);
+  if (result.size() == 0) return result;
+  GM_ASSIGN_OR_RETURN(const Rows rows, CheckedNdRows(indices, params.shape(), zeros_for_bad));
+  GatherRows(params, rows, 1, 1, Extent(shape, last, shape.rank()), result);
+  return result;
+}
+
+}  // namespace graphmill::kernels
