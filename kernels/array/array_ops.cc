@@ -2,6 +2,11 @@
 
 namespace graphmill::kernels {
 
-void AddArrayOps(OpRegistry& /*ops*/) {}
+void AddArrayOps(OpRegistry& ops) {
+  AddShapeOps(ops);
+  AddLayoutOps(ops);
+  AddJoinOps(ops);
+  AddIndexOps(ops);
+}
 
 }  // namespace graphmill::kernels

@@ -4,7 +4,12 @@ namespace graphmill::kernels {
 
 class OpRegistry;
 
-// The ops that move elements without computing on them.
+// The ops that move elements without computing on them: all the families below.
 void AddArrayOps(OpRegistry& ops);
+
+void AddShapeOps(OpRegistry& ops);   // Those that read, change or fill a shape.
+void AddLayoutOps(OpRegistry& ops);  // Those that rearrange one tensor.
+void AddJoinOps(OpRegistry& ops);    // Those that join tensors or take one apart.
+void AddIndexOps(OpRegistry& ops);   // Those that go by indices from data.
 
 }  // namespace graphmill::kernels

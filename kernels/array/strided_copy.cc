@@ -238,13 +238,18 @@ void Fill(const Tensor& value, Tensor& to, const Layout& target) {
   CopyStrided(value, source, to, target);
 }
 
-Tensor Extract(const Tensor& from, const Layout& source) {
+Tensor ExtractRun(const Tensor& from, int64_t offset, const Shape& shape, int64_t parts) {
   constexpr int64_t kLeastSharedFraction = 16;
-  if (source.contiguous()) {
-    const int64_t count = Extent(source.shape, 0, source.rank());
-    if (count == from.size()) return from.Reshaped(source.shape);
-    if (count > from.size() / kLeastSharedFraction) return from.View(source.offset, source.shape).Frozen();
-  }
+  const int64_t count = Extent(shape, 0, shape.rank());
+  if (count == from.size()) return from.View(0, shape);
+  if (count * parts > from.size() / kLeastSharedFraction) return from.View(offset, shape).Frozen();
+  Tensor result(from.dtype(), shape);
+  CopyElements(from, offset, result, 0, count);
+  return result;
+}
+
+Tensor Extract(const Tensor& from, const Layout& source) {
+  if (source.contiguous()) return ExtractRun(from, source.offset, source.shape);
   Tensor result(from.dtype(), source.shape);
   if (result.size() == 0) return result;
   CopyPlan plan(from, source.offset, result, 0);

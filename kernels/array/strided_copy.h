@@ -19,8 +19,12 @@ Status CopyBroadcast(const Tensor& value, Tensor& to, const Layout& target);
 // Writes the first element of `value` all over `target`.
 void Fill(const Tensor& value, Tensor& to, const Layout& target);
 
-// The elements that `source` chooses, as a tensor of its shape. Consecutive ones share the buffer of `from`, unless
-// they are a small part of it, which would keep the rest alive, or a part of a reference variable, which would change.
+// The consecutive elements from `offset` on that fill `shape`. They share the buffer of `from`, unless they are part of
+// a reference variable, which would change them, or so small a part that keeping the rest alive would be a waste. One
+// of several `parts` that are all in use counts for that many.
+Tensor ExtractRun(const Tensor& from, int64_t offset, const Shape& shape, int64_t parts = 1);
+
+// The elements that `source` chooses, as a tensor of its shape: by ExtractRun() if they are consecutive, else a copy.
 Tensor Extract(const Tensor& from, const Layout& source);
 
 // One axis of a copy: its size, and its stride on either side.
