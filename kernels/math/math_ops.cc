@@ -1,7 +1,12 @@
 #include "kernels/math/math_ops.h"
 
+#include "kernels/math/families.h"
+
 namespace graphmill::kernels {
 
-void AddMathOps(OpRegistry& /*ops*/) {}
+void AddMathOps(OpRegistry& ops) {
+  AddUnaryOps(ops);
+  AddBinaryOps(ops);
+}
 
 }  // namespace graphmill::kernels

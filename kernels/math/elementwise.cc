@@ -1,0 +1,42 @@
+#include "kernels/math/elementwise.h"
+
+#include <atomic>
+
+#include "kernels/math/broadcast.h"
+
+namespace graphmill::kernels {
+
+bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, Tensor& z) {
+  if (z.size() == 0) return true;
+  std::atomic<bool> accepted = true;
+  const auto run = [&](int64_t x_first, int64_t x_step, int64_t y_first, int64_t y_step, int64_t first, int64_t count) {
+    if (!f.loop(x.raw() + x_first * f.input_bytes, x_step, y.raw() + y_first * f.input_bytes, y_step,
+                z.raw() + first * f.output_bytes, count)) {
+      accepted = false;
+    }
+  };
+  const int64_t x_step = x.size() == z.size() ? 1 : 0;
+  const int64_t y_step = y.size() == z.size() ? 1 : 0;
+  if ((x_step == 1 || x.size() == 1) && (y_step == 1 || y.size() == 1)) {
+    ParallelFor(z.size(), f.nanos_each, [&](int64_t begin, int64_t end) {
+      run(begin * x_step, x_step, begin * y_step, y_step, begin, end - begin);
+    });
+    return accepted;
+  }
+  const BroadcastWalk walk(z.shape(), {&x.shape(), &y.shape()});
+  ParallelFor(z.size(), f.nanos_each, [&](int64_t begin, int64_t end) {
+    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+      run(from[0], walk.step(0), from[1], walk.step(1), first, count);
+    });
+  });
+  return accepted;
+}
+
+Tensor CastTo(DType dtype, Tensor x) {
+  if (x.dtype() == dtype) return x;
+  Tensor y(dtype, x.shape());
+  Apply({Loops().cast[x.dtype()][dtype], x.dtype(), dtype}, x.raw(), y.raw(), y.size());
+  return y;
+}
+
+}  // namespace graphmill::kernels

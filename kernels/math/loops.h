@@ -1,0 +1,95 @@
+#pragma once
+
+// The inner loops of all arithmetic, built for the CPU that the process finds itself on. They take plain pointers of
+// any alignment, run on the calling thread and check nothing. An elementwise result may be written exactly over an
+// operand of the same type, but must not overlap one otherwise.
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "kernels/math/binary_formulas.h"
+
+namespace graphmill::kernels {
+
+// y[i] = f(x[i])
+using UnaryLoop = void (*)(const void* x, void* y, int64_t count);
+
+// z[i] = f(x[i * x_step], y[i * y_step]). Steps are 0 or 1, and both 0 only for one element. Returns false, with z
+// unspecified, if the formula refuses an element of y.
+using BinaryLoop = bool (*)(const void* x, int64_t x_step, const void* y, int64_t y_step, void* z, int64_t count);
+
+// These reduce a matrix that is not empty, in an order that depends only on its shape.
+struct ReduceLoops {
+  // y[r] = the reduction of row r.
+  void (*each_row)(const void* x, int64_t rows, int64_t columns, void* y);
+  // y[c] = the reduction of column c. Rows start `stride` elements apart.
+  void (*each_column)(const void* x, int64_t rows, int64_t columns, int64_t stride, void* y);
+  // Sets each element to the reduction of nothing.
+  void (*fill_identity)(void* y, int64_t count);
+};
+
+// c = a * b, where c has `rows` by `columns` elements, and no size is 0.
+struct MatrixProduct {
+  struct Factor {
+    const void* data;
+    int64_t stride;   // Between the rows as they are stored.
+    bool transposed;  // What is stored is the transpose of the factor.
+  };
+
+  int64_t rows, depth, columns;
+  Factor a, b;
+  void* c;
+  int64_t c_stride;
+};
+using ProductLoop = void (*)(const MatrixProduct& product);
+
+template <class Entry>
+class ByDType {
+ public:
+  Entry& operator[](DType dtype) { return entries_[static_cast<int>(dtype)]; }
+  const Entry& operator[](DType dtype) const { return entries_[static_cast<int>(dtype)]; }
+
+ private:
+  std::array<Entry, static_cast<int>(DType::kUInt64) + 1> entries_{};
+};
+
+template <class Formulas, class Entry>
+class ByFormula {
+ public:
+  template <class F>
+  ByDType<Entry>& of() {
+    return entries_[Formulas::template kIndexOf<F>];
+  }
+  template <class F>
+  const ByDType<Entry>& of() const {
+    return entries_[Formulas::template kIndexOf<F>];
+  }
+
+ private:
+  std::array<ByDType<Entry>, Formulas::kSize> entries_;
+};
+
+// For example, Loops().binary.of<formula::Mul>()[dtype]. An entry is null for a type that the formula lacks.
+struct LoopTable {
+  ByFormula<formula::Unary, UnaryLoop> unary;
+  ByFormula<formula::Binary, BinaryLoop> binary;
+  ByDType<ByDType<UnaryLoop>> cast;  // From, then to: every pair of different plain types.
+
+  // Half and bfloat16 are missing from these, because long sums must be kept in float.
+  ByFormula<formula::Reducers, ReduceLoops> reduce;
+  ByDType<ProductLoop> product;
+};
+
+// Thread-safe.
+const LoopTable& Loops();
+
+enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
+
+// Those that this build has and this CPU can run, narrowest first. Loops() starts with the last.
+std::vector<InstructionSet> AvailableInstructionSets();
+
+// Switches to one of them, for kernels that are made from now on. No kernel may be running.
+void UseInstructionSet(InstructionSet set);
+
+}  // namespace graphmill::kernels

@@ -1,0 +1,107 @@
+// Eigen's product expressions build a kernel for every case that they might meet, so this calls the two beneath them.
+
+#include <algorithm>
+
+#include <Eigen/Core>
+
+#include "kernels/math/simd/install.h"
+
+namespace graphmill::kernels {
+namespace {
+
+constexpr InstructionSet kSet = InstructionSet::GM_INSTRUCTION_SET;
+
+// Up to this many multiplications, packing the factors costs more than it saves.
+constexpr int64_t kSmallProduct = 512;
+
+using Eigen::ColMajor;
+using Eigen::Index;
+using Eigen::RowMajor;
+using Factor = MatrixProduct::Factor;
+
+// The distances in a factor to the next row and to the next column.
+int64_t Down(const Factor& factor) { return factor.transposed ? 1 : factor.stride; }
+int64_t Across(const Factor& factor) { return factor.transposed ? factor.stride : 1; }
+
+template <class T>
+void MultiplyDirectly(const MatrixProduct& p) {
+  const auto multiply_add = [](T sum, T x, T y) { return formula::Add()(sum, formula::Mul()(x, y)); };
+  const int64_t a_step = Across(p.a);
+  const int64_t columns = p.columns;
+  for (int64_t row = 0; row < p.rows; ++row) {
+    const T* a = static_cast<const T*>(p.a.data) + row * Down(p.a);
+    const T* b = static_cast<const T*>(p.b.data);
+    T* c = static_cast<T*>(p.c) + row * p.c_stride;
+    if (p.b.transposed || columns < 8) {
+      for (int64_t column = 0; column < columns; ++column, b += Across(p.b)) {
+        T sum(0);
+        for (int64_t k = 0; k < p.depth; ++k) sum = multiply_add(sum, a[k * a_step], b[k * Down(p.b)]);
+        c[column] = sum;
+      }
+      continue;
+    }
+    std::fill_n(c, columns, T(0));
+    for (int64_t k = 0; k < p.depth; ++k, b += p.b.stride) {
+      const T scale = a[k * a_step];
+#pragma omp simd
+      for (int64_t column = 0; column < columns; ++column) c[column] = multiply_add(c[column], scale, b[column]);
+    }
+  }
+}
+
+// y += matrix * x
+template <class T, int kOrder>
+void AddMatrixTimesVector(const Factor& matrix, int64_t rows, int64_t depth, const void* x, void* y) {
+  using Matrix = Eigen::internal::const_blas_data_mapper<T, Index, kOrder>;
+  using Vector = Eigen::internal::const_blas_data_mapper<T, Index, kOrder == RowMajor ? ColMajor : RowMajor>;
+  Eigen::internal::general_matrix_vector_product<Index, T, Matrix, kOrder, false, T, Vector, false>::run(
+      rows, depth, Matrix(static_cast<const T*>(matrix.data), matrix.stride), Vector(static_cast<const T*>(x), 1),
+      static_cast<T*>(y), 1, T(1));
+}
+
+// c += a * b
+template <class T, int kOrderOfA, int kOrderOfB>
+void AddMatrixTimesMatrix(const MatrixProduct& p) {
+  Eigen::internal::gemm_blocking_space<RowMajor, T, T, Eigen::Dynamic, Eigen::Dynamic, Eigen::Dynamic> blocking(
+      p.rows, p.columns, p.depth, /*num_threads=*/1, /*l3_blocking=*/true);
+  Eigen::internal::general_matrix_matrix_product<Index, T, kOrderOfA, false, T, kOrderOfB, false, RowMajor, 1>::run(
+      p.rows, p.columns, p.depth, static_cast<const T*>(p.a.data), p.a.stride, static_cast<const T*>(p.b.data),
+      p.b.stride, static_cast<T*>(p.c), 1, p.c_stride, T(1), blocking);
+}
+
+template <class T>
+void MultiplyWithEigen(const MatrixProduct& p) {
+  if (p.depth <= kSmallProduct && p.rows * p.columns <= kSmallProduct &&
+      p.rows * p.columns * p.depth <= kSmallProduct) {
+    return MultiplyDirectly<T>(p);
+  }
+  for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T(0));
+  constexpr auto kByRows = AddMatrixTimesVector<T, RowMajor>;
+  constexpr auto kByColumns = AddMatrixTimesVector<T, ColMajor>;
+  if (p.columns == 1 && Down(p.b) == 1 && p.c_stride == 1) {
+    (p.a.transposed ? kByColumns : kByRows)(p.a, p.rows, p.depth, p.b.data, p.c);
+  } else if (p.rows == 1 && Across(p.a) == 1) {
+    (p.b.transposed ? kByRows : kByColumns)(p.b, p.columns, p.depth, p.a.data, p.c);
+  } else if (p.a.transposed) {
+    (p.b.transposed ? AddMatrixTimesMatrix<T, ColMajor, ColMajor> : AddMatrixTimesMatrix<T, ColMajor, RowMajor>)(p);
+  } else {
+    (p.b.transposed ? AddMatrixTimesMatrix<T, RowMajor, ColMajor> : AddMatrixTimesMatrix<T, RowMajor, RowMajor>)(p);
+  }
+}
+
+}  // namespace
+
+template <>
+void Installer<kSet>::Products(LoopTable& table) {
+  ForEachType(NumericTypes(), [&]<class T>() {
+    if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t>>) {
+      if constexpr (std::integral<T>) {
+        table.product[kDTypeOf<T>] = MultiplyDirectly<std::make_unsigned_t<T>>;
+      } else {
+        table.product[kDTypeOf<T>] = MultiplyWithEigen<T>;
+      }
+    }
+  });
+}
+
+}  // namespace graphmill::kernels
