@@ -12,6 +12,9 @@
 
 namespace graphmill::kernels {
 
+// How many tiles of size `b` cover `a`.
+constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
 // y[i] = f(x[i])
 using UnaryLoop = void (*)(const void* x, void* y, int64_t count);
 
@@ -32,6 +35,10 @@ struct ReduceLoops {
 // c = a * b, where c has `rows` by `columns` elements, and no size is 0.
 struct MatrixProduct {
   struct Factor {
+    // The distances to the factor's next row and next column.
+    int64_t down() const { return transposed ? 1 : stride; }
+    int64_t across() const { return transposed ? stride : 1; }
+
     const void* data;
     int64_t stride;   // Between the rows as they are stored.
     bool transposed;  // What is stored is the transpose of the factor.

@@ -7,6 +7,11 @@ namespace graphmill::kernels {
 void AddMathOps(OpRegistry& ops) {
   AddUnaryOps(ops);
   AddBinaryOps(ops);
+  AddSelectOps(ops);
+  AddReduceOps(ops);
+  AddMatMulOps(ops);
+  AddRangeOp(ops);
+  AddRandomOps(ops);
 }
 
 }  // namespace graphmill::kernels

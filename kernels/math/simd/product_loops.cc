@@ -19,23 +19,19 @@ using Eigen::Index;
 using Eigen::RowMajor;
 using Factor = MatrixProduct::Factor;
 
-// The distances in a factor to the next row and to the next column.
-int64_t Down(const Factor& factor) { return factor.transposed ? 1 : factor.stride; }
-int64_t Across(const Factor& factor) { return factor.transposed ? factor.stride : 1; }
-
 template <class T>
 void MultiplyDirectly(const MatrixProduct& p) {
   const auto multiply_add = [](T sum, T x, T y) { return formula::Add()(sum, formula::Mul()(x, y)); };
-  const int64_t a_step = Across(p.a);
+  const int64_t a_step = p.a.across();
   const int64_t columns = p.columns;
   for (int64_t row = 0; row < p.rows; ++row) {
-    const T* a = static_cast<const T*>(p.a.data) + row * Down(p.a);
+    const T* a = static_cast<const T*>(p.a.data) + row * p.a.down();
     const T* b = static_cast<const T*>(p.b.data);
     T* c = static_cast<T*>(p.c) + row * p.c_stride;
     if (p.b.transposed || columns < 8) {
-      for (int64_t column = 0; column < columns; ++column, b += Across(p.b)) {
+      for (int64_t column = 0; column < columns; ++column, b += p.b.across()) {
         T sum(0);
-        for (int64_t k = 0; k < p.depth; ++k) sum = multiply_add(sum, a[k * a_step], b[k * Down(p.b)]);
+        for (int64_t k = 0; k < p.depth; ++k) sum = multiply_add(sum, a[k * a_step], b[k * p.b.down()]);
         c[column] = sum;
       }
       continue;
@@ -78,9 +74,9 @@ void MultiplyWithEigen(const MatrixProduct& p) {
   for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T(0));
   constexpr auto kByRows = AddMatrixTimesVector<T, RowMajor>;
   constexpr auto kByColumns = AddMatrixTimesVector<T, ColMajor>;
-  if (p.columns == 1 && Down(p.b) == 1 && p.c_stride == 1) {
+  if (p.columns == 1 && p.b.down() == 1 && p.c_stride == 1) {
     (p.a.transposed ? kByColumns : kByRows)(p.a, p.rows, p.depth, p.b.data, p.c);
-  } else if (p.rows == 1 && Across(p.a) == 1) {
+  } else if (p.rows == 1 && p.a.across() == 1) {
     (p.b.transposed ? kByRows : kByColumns)(p.b, p.columns, p.depth, p.a.data, p.c);
   } else if (p.a.transposed) {
     (p.b.transposed ? AddMatrixTimesMatrix<T, ColMajor, ColMajor> : AddMatrixTimesMatrix<T, ColMajor, RowMajor>)(p);

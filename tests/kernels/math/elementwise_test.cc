@@ -176,6 +176,26 @@ TEST_P(ElementwiseOps, CastTruncatesWhenAsked) {
               IsTensor(Scalar(std::nextafter(2.0F, 0.0F))));
 }
 
+TEST(Select, ChoosesWholeTensorsRowsOrElementsOfAnyType) {
+  OpRunner op;
+  for (const DType dtype : DTypesOf(NumericTypes::kSet)) {
+    const auto matrix = [&](std::initializer_list<int> values) { return CastTo(dtype, Tensor::Of({2, 2}, values)); };
+    const Tensor x = matrix({1, 2, 3, 4});
+    const Tensor y = matrix({5, 6, 7, 8});
+    EXPECT_THAT(op("Select", {Scalar(false), x, y}), IsTensor(y));
+    EXPECT_THAT(op("Select", {Vector({true, false}), x, y}), IsTensor(matrix({1, 2, 7, 8})));
+    EXPECT_THAT(op("Select", {Tensor::Of({2, 2}, {false, true, true, false}), x, y}), IsTensor(matrix({5, 2, 3, 8})));
+    EXPECT_THAT(op("SelectV2", {Vector({true, false}), x, y}), IsTensor(matrix({1, 6, 3, 8})));
+    EXPECT_THAT(op("SelectV2", {Scalar(true), x.Row(0), y}), IsTensor(matrix({1, 2, 1, 2})));
+  }
+  EXPECT_THAT(op("SelectV2", {Vector({true, false}), Scalar<std::string>("a"), Scalar<std::string>("b")}),
+              IsTensor(Vector<std::string>({"a", "b"})));
+  EXPECT_THAT(op.Run("Select", {Vector({true}), Vector({1, 2}), Vector({1, 2})}), IsInvalid("Number of batches"));
+  EXPECT_THAT(op.Run("Select", {Scalar(true), Vector({1}), Scalar(1)}), IsInvalid("must have the same size"));
+  EXPECT_THAT(op.Run("SelectV2", {Vector({true, true}), Vector({1, 2, 3}), Scalar(1)}),
+              IsInvalid("must be broadcastable"));
+}
+
 TEST(ElementwiseErrors, NameTheCause) {
   OpRunner op;
   for (const char* name : {"Div", "FloorDiv", "FloorMod"}) {

@@ -1,0 +1,126 @@
+#include "kernels/math/broadcast.h"
+#include "kernels/math/elementwise.h"
+#include "kernels/math/families.h"
+#include "kernels/math/matrix_product.h"
+#include "kernels/registry.h"
+
+namespace graphmill::kernels {
+namespace {
+
+struct Form {
+  static Form Of(const Operation& op) {
+    if (op.name == "MatMul") return {false, op.attr<bool>("transpose_a"), op.attr<bool>("transpose_b")};
+    return {true, op.attr<bool>("adj_x"), op.attr<bool>("adj_y")};
+  }
+
+  bool batched;  // The batched ops also conjugate what they transpose.
+  bool transpose_a;
+  bool transpose_b;
+};
+
+int64_t Rows(const Shape& shape, bool transposed) {
+  return shape.has_rank() ? shape[shape.rank() - (transposed ? 1 : 2)] : Shape::kUnknown;
+}
+int64_t Columns(const Shape& shape, bool transposed) { return Rows(shape, !transposed); }
+Shape Batch(const Shape& shape) { return shape.Slice(0, shape.rank() - 2); }
+
+StatusOr<Shape> ProductShape(const Form& form, const ShapeContext& c) {
+  for (int i = 0; i < 2; ++i) {
+    const int rank = c.shape(i).rank();
+    if (c.shape(i).has_rank() && (form.batched ? rank < 2 : rank != 2)) {
+      return InvalidArgument("In[", i, "] ", form.batched ? "ndims must be >= 2" : "is not a matrix", ": its shape is ",
+                             c.shape(i));
+    }
+  }
+  const Shape& a = c.shape(0);
+  const Shape& b = c.shape(1);
+  const int64_t a_depth = Columns(a, form.transpose_a);
+  const int64_t b_depth = Rows(b, form.transpose_b);
+  if (a_depth != b_depth && a_depth != Shape::kUnknown && b_depth != Shape::kUnknown) {
+    return InvalidArgument("Matrix size-incompatible: In[0]: ", a, ", In[1]: ", b);
+  }
+  Shape matrix = {Rows(a, form.transpose_a), Columns(b, form.transpose_b)};
+  if (!form.batched) return matrix;
+  const StatusOr<Shape> batch = Broadcast(Batch(a), Batch(b));
+  if (!batch.ok()) return InvalidArgument("In[0] and In[1] must have compatible batch dimensions: ", a, " vs. ", b);
+  return batch->Appending(matrix);
+}
+
+Tensor AsFactor(DType dtype, bool conjugate, Tensor input) {
+  Tensor factor = CastTo(dtype, std::move(input));
+  if (!conjugate || !ComplexTypes::kSet.contains(dtype)) return factor;
+  Tensor conjugated(dtype, factor.shape());
+  Apply({Loops().unary.of<formula::Conj>()[dtype], dtype, dtype}, factor.raw(), conjugated.raw(), factor.size());
+  return conjugated;
+}
+
+// None of the tensors is empty.
+void MultiplyBatches(const Form& form, const Tensor& a, const Tensor& b, Tensor& c) {
+  MatrixProduct product{.rows = Rows(c.shape(), false),
+                        .depth = Columns(a.shape(), form.transpose_a),
+                        .columns = Columns(c.shape(), false),
+                        .a = {a.raw(), Columns(a.shape(), false), form.transpose_a},
+                        .b = {b.raw(), Columns(b.shape(), false), form.transpose_b},
+                        .c = c.raw(),
+                        .c_stride = Columns(c.shape(), false)};
+  if (c.rank() == 2) return Multiply(c.dtype(), product);
+  if (!form.transpose_a && b.size() == product.depth * product.columns) {
+    // All of `a` meets the same matrix, so it is one tall matrix.
+    product.rows = a.size() / product.depth;
+    return Multiply(c.dtype(), product);
+  }
+  const int64_t bytes = SizeOf(c.dtype());
+  const Shape a_batch = Batch(a.shape());
+  const Shape b_batch = Batch(b.shape());
+  const Shape batch = Batch(c.shape());
+  const BroadcastWalk walk(batch, {&a_batch, &b_batch});
+  ParallelFor(batch.num_elements(), NanosToMultiply(c.dtype(), product), [&](int64_t begin, int64_t end) {
+    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+      MatrixProduct one = product;
+      for (int64_t i = 0; i < count; ++i) {
+        one.a.data = a.raw() + (from[0] + i * walk.step(0)) * one.rows * one.depth * bytes;
+        one.b.data = b.raw() + (from[1] + i * walk.step(1)) * one.depth * one.columns * bytes;
+        one.c = c.raw() + (first + i) * one.rows * one.columns * bytes;
+        Multiply(c.dtype(), one);
+      }
+    });
+  });
+}
+
+KernelFunction MakeMatMul(const KernelSetup& setup) {
+  return [form = Form::Of(setup.op), dtype = setup.op.outputs[0].dtype](KernelContext& c) {
+    GM_ASSIGN_OR_RETURN(const Shape shape, ProductShape(form, c));
+    GM_RETURN_IF_ERROR(shape.Check());
+    if (c.input(0).size() == 0 || c.input(1).size() == 0) {
+      c.set_output(0, Tensor::Zeros(dtype, shape));
+      return OkStatus();
+    }
+    Tensor product(AccumulatorOf(dtype), shape);
+    const Tensor a = AsFactor(product.dtype(), form.batched && form.transpose_a, c.TakeInput(0));
+    const Tensor b = AsFactor(product.dtype(), form.batched && form.transpose_b, c.TakeInput(1));
+    MultiplyBatches(form, a, b, product);
+    c.set_output(0, CastTo(dtype, std::move(product)));
+    return OkStatus();
+  };
+}
+
+}  // namespace
+
+void AddMatMulOps(OpRegistry& ops) {
+  // The grad_ attributes only record that a product is part of a gradient. They have no bearing on its value.
+  for (const char* signature : {
+           "MatMul<transpose_a: bool = false, transpose_b: bool = false, T: numeric, grad_a: bool = false, "
+           "grad_b: bool = false>(a: T, b: T) -> (product: T)",
+           "BatchMatMulV2<T: numeric, adj_x: bool = false, adj_y: bool = false, grad_x: bool = false, "
+           "grad_y: bool = false>(x: T, y: T) -> (output: T)",
+           "BatchMatMulV3<Ta: numeric, Tb: numeric, Tout: numeric, adj_x: bool = false, adj_y: bool = false, "
+           "grad_x: bool = false, grad_y: bool = false>(x: Ta, y: Tb) -> (output: Tout)",
+       }) {
+    ops.Add(signature)
+        .StaticShape([](const ShapeContext& c) { return ProductShape(Form::Of(c.op()), c); })
+        .PreparedKernel(MakeMatMul)
+        .Costly();
+  }
+}
+
+}  // namespace graphmill::kernels

@@ -1,0 +1,98 @@
+#include <array>
+
+#include "common/parallel.h"
+#include "common/variant.h"
+#include "kernels/math/broadcast.h"
+#include "kernels/math/families.h"
+#include "kernels/registry.h"
+
+namespace graphmill::kernels {
+namespace {
+
+// Plain elements are chosen by their size alone, whatever they mean.
+template <int kSize>
+using Bytes = std::array<std::byte, kSize>;
+
+// `condition_shape` is the condition's own, or another that broadcasts as wanted.
+template <class T>
+void ChooseAs(const KernelContext& c, const Shape& condition_shape, Tensor& output) {
+  const BroadcastWalk walk(output.shape(), {&condition_shape, &c.shape(1), &c.shape(2)});
+  ParallelFor(output.size(), 0.3 + 3 * sizeof(T) * kNanosPerByte, [&](int64_t begin, int64_t end) {
+    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+      const bool* condition = c.input(0).data<bool>() + from[0];
+      const T* then = reinterpret_cast<const T*>(c.input(1).raw()) + from[1];
+      const T* otherwise = reinterpret_cast<const T*>(c.input(2).raw()) + from[2];
+      T* to = reinterpret_cast<T*>(output.raw()) + first;
+      const BroadcastWalk::Offsets steps = {walk.step(0), walk.step(1), walk.step(2)};
+      for (int64_t i = 0; i < count; ++i, condition += steps[0], then += steps[1], otherwise += steps[2]) {
+        // Indexing keeps a branch, which random conditions would defeat, out of the loop.
+        const std::array<const T*, 2> choices = {otherwise, then};
+        to[i] = *choices[*condition ? 1 : 0];
+      }
+    });
+  });
+}
+
+Status Choose(KernelContext& c, const Shape& condition_shape) {
+  const Shape& shape = c.output_shape(0);
+  if (c.input(0).size() == 1) {
+    const int chosen = c.input(0).item<bool>() ? 1 : 2;
+    if (c.shape(chosen) == shape) {
+      c.set_output(0, c.TakeInput(chosen));
+      return OkStatus();
+    }
+  }
+  Tensor& output = c.output(0);
+  if (output.size() == 0 ||
+      ObjectTypes::Visit(output.dtype(), [&]<class T>() { ChooseAs<T>(c, condition_shape, output); })) {
+    return OkStatus();
+  }
+  const int bytes = SizeOf(output.dtype());
+  const auto choose = bytes == 1   ? ChooseAs<Bytes<1>>
+                      : bytes == 2 ? ChooseAs<Bytes<2>>
+                      : bytes == 4 ? ChooseAs<Bytes<4>>
+                      : bytes == 8 ? ChooseAs<Bytes<8>>
+                                   : ChooseAs<Bytes<16>>;
+  choose(c, condition_shape, output);
+  return OkStatus();
+}
+
+// The condition is a scalar, has the shape of the values, or is a vector that chooses whole rows.
+StatusOr<Shape> SelectShape(const ShapeContext& c) {
+  const Shape& condition = c.shape(0);
+  StatusOr<Shape> values = Merge(c.shape(1), c.shape(2));
+  if (!values.ok()) {
+    return InvalidArgument("'then' and 'else' must have the same size, but have shapes ", c.shape(1), " vs. ",
+                           c.shape(2));
+  }
+  if (condition.rank() == 0 || !values->has_rank()) return values;
+  if (condition.rank() == 1) {
+    if (values->rank() == 0) return InvalidArgument("'then' must be at least a vector, but saw shape: ", *values);
+    if (condition.CompatibleWith(values->Slice(0, 1))) return values;
+    return InvalidArgument("Number of batches of 'then' must match size of 'cond', but saw: ", (*values)[0], " vs. ",
+                           condition[0]);
+  }
+  if (condition.CompatibleWith(*values)) return Merge(condition, *values);
+  return InvalidArgument("'cond' and 'then' must have the same size and shape, but have ", condition, " vs. ", *values);
+}
+
+StatusOr<Shape> SelectV2Shape(const ShapeContext& c) {
+  StatusOr<Shape> shape = Broadcast(c.shape(1), c.shape(2));
+  if (shape.ok()) shape = Broadcast(c.shape(0), *shape);
+  if (shape.ok()) return shape;
+  return InvalidArgument("condition ", c.shape(0), ", then ", c.shape(1), ", and else ", c.shape(2),
+                         " must be broadcastable");
+}
+
+}  // namespace
+
+void AddSelectOps(OpRegistry& ops) {
+  ops.Add("Select<T>(condition: bool, t: T, e: T) -> (output: T)").Shape(SelectShape).Kernel([](KernelContext& c) {
+    return Choose(c, c.shape(0).Appending(Shape(Ints(c.shape(1).rank() - c.shape(0).rank(), 1))));
+  });
+  ops.Add("SelectV2<T>(condition: bool, t: T, e: T) -> (output: T)").Shape(SelectV2Shape).Kernel([](KernelContext& c) {
+    return Choose(c, c.shape(0));
+  });
+}
+
+}  // namespace graphmill::kernels
