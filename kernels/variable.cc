@@ -9,20 +9,20 @@ bool Variable::initialized() const {
 
 StatusOr<Tensor> Variable::Read(DType dtype) const {
   const std::lock_guard lock(mutex_);
-  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  if (!Holds(dtype)) return Lacks(dtype);
   return value_;
 }
 
 StatusOr<Tensor> Variable::Snapshot(DType dtype) const {
   const std::lock_guard lock(mutex_);
-  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  if (!Holds(dtype)) return Lacks(dtype);
   return Tensor(value_).Frozen();
 }
 
 Status Variable::Assign(Tensor value, bool keep_shape) {
   const std::lock_guard lock(mutex_);
   if (value_.defined()) {
-    GM_RETURN_IF_ERROR(CheckHolds(value.dtype()));
+    if (!Holds(value.dtype())) return Lacks(value.dtype());
     if (keep_shape && value.shape() != value_.shape()) {
       return InvalidArgument("Assign requires shapes of both tensors to match. Variable ", name().name, " has shape ",
                              value_.shape(), ", and the value has shape ", value.shape());
@@ -42,28 +42,29 @@ Status Variable::Assign(Tensor value, bool keep_shape) {
 }
 
 void Variable::Clear() {
-  Tensor dropped;  // After the lock, since it may hold the last handle of another variable.
   const std::lock_guard lock(mutex_);
-  dropped = std::move(value_);
+  value_ = Tensor();
+}
+
+StatusOr<const Tensor*> Variable::ValueLocked(DType dtype) const {
+  if (Holds(dtype) || (value_.defined() && dtype == DType::kInvalid)) return &value_;
+  return Lacks(dtype, absl::StatusCode::kNotFound);
 }
 
 StatusOr<Tensor*> Variable::WritableLocked(DType dtype) {
-  GM_RETURN_IF_ERROR(CheckHolds(dtype));
+  GM_RETURN_IF_ERROR(ValueLocked(dtype).status());
   if ((form_ == Form::kResource || !IsPlain(dtype)) && !value_.unique()) value_ = value_.Clone();
   return &value_;
 }
 
-Status Variable::CheckHolds(DType dtype) const {
-  if (!value_.defined()) {
-    if (form_ == Form::kReference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
-    return FailedPrecondition("Could not find variable ", name().name, " on ", name().device,
-                              ": it is uninitialized, or was deleted. Run its initializer first");
-  }
-  if (value_.dtype() != dtype) {
+Status Variable::Lacks(DType dtype, absl::StatusCode missing) const {
+  if (value_.defined()) {
     return InvalidArgument("Trying to use variable ", name().name, " with wrong dtype: it holds ", value_.dtype(),
                            ", not ", dtype);
   }
-  return OkStatus();
+  if (form_ == Form::kReference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
+  return {missing, Cat("Could not find variable ", name().name, " on ", name().device,
+                       ": it is uninitialized, or was deleted. Run its initializer first")};
 }
 
 }  // namespace graphmill::kernels

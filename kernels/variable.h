@@ -32,13 +32,17 @@ class Variable final : public Resource {
 
   void Clear() override;
 
-  // For changes in place: hold mutex(), and write to what WritableLocked() gives. The mutex is recursive because an
-  // op may be given one variable twice.
+  // For work in place: hold mutex(), which is recursive because an op may be given one variable twice. Unlike Read(),
+  // a look at the value this way never makes a concurrent write copy it. As in TensorFlow, these say NOT_FOUND of a
+  // resource variable that has no value. A `dtype` of kInvalid accepts any.
   std::recursive_mutex& mutex() const { return mutex_; }
+  StatusOr<const Tensor*> ValueLocked(DType dtype) const;
   StatusOr<Tensor*> WritableLocked(DType dtype);
 
  private:
-  Status CheckHolds(DType dtype) const;
+  bool Holds(DType dtype) const { return value_.defined() && value_.dtype() == dtype; }
+  // Why Holds() is false. `missing` is the code for a resource variable that has no value.
+  Status Lacks(DType dtype, absl::StatusCode missing = absl::StatusCode::kFailedPrecondition) const;
 
   const Form form_;
   mutable std::recursive_mutex mutex_;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "kernels/registry.h"
+
+namespace graphmill::kernels {
+
+// The parts of AddStateOps(), each in the file of its name.
+void AddDebugOps(OpRegistry& ops);
+void AddListElementOps(OpRegistry& ops);
+void AddListTensorOps(OpRegistry& ops);
+void AddOptimizerOps(OpRegistry& ops);
+void AddOptionalOps(OpRegistry& ops);
+void AddQueueOps(OpRegistry& ops);
+void AddScatterOps(OpRegistry& ops);
+void AddStackOps(OpRegistry& ops);
+void AddTensorArrayOps(OpRegistry& ops);
+void AddVariableOps(OpRegistry& ops);
+
+// For outputs that come out of some state, of which a shape function knows nothing.
+inline Shapes UnknownOutputs(const ShapeContext& c) { return Shapes(c.num_outputs(), Shape::UnknownRank()); }
+
+template <int kInput>
+Shape SameAsInput(const ShapeContext& c) {
+  return c.shape(kInput);
+}
+
+// Ends a kernel with a result that may have failed.
+inline Status SetOutput(KernelContext& c, int index, StatusOr<Tensor> result) {
+  if (!result.ok()) return std::move(result).status();
+  c.set_output(index, *std::move(result));
+  return OkStatus();
+}
+
+// The kernel of a node that stands for one lasting resource.
+inline KernelFunction GivingHandle(ResourceHandle resource) {
+  return [handle = Tensor::Scalar(std::move(resource))](KernelContext& c) { return SetOutput(c, 0, handle); };
+}
+
+}  // namespace graphmill::kernels
