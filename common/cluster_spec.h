@@ -2,7 +2,9 @@
 
 #include <compare>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "common/device_name.h"
 
@@ -24,5 +26,27 @@ inline std::string ToString(const TaskId& task) { return Cat("/job:", task.job, 
 
 // The "host:port" of each task. Indices may have gaps, and a task need not know those that it never calls.
 using ClusterSpec = std::map<TaskId, std::string>;
+
+// What the TF_CONFIG variable says. A launcher may leave any part of it to the command line.
+struct TfConfig {
+  // The one task of the cluster that fits `job` and `index`, or an error that lists the choices.
+  StatusOr<TaskId> Task() const;
+
+  friend bool operator==(const TfConfig&, const TfConfig&) = default;
+
+  ClusterSpec cluster;
+  std::optional<std::string> job;
+  std::optional<int> index;
+};
+
+// Reads {"cluster": {...}, "task": {"type": "worker", "index": 0}} and ignores other keys. Errors name the field.
+StatusOr<TfConfig> ParseTfConfig(std::string_view json);
+std::string ToJson(const TfConfig& config);
+
+// Reads the "cluster" part alone. A job is a list, or a map if it has gaps: {"ps": ["a:1"], "worker": {"3": "b:1"}}.
+StatusOr<ClusterSpec> ParseClusterSpec(std::string_view json);
+
+// Refuses all but "host:port" and "[IPv6 address]:port".
+Status CheckAddress(std::string_view address);
 
 }  // namespace graphmill
