@@ -17,3 +17,12 @@ foreach(folder common kernels compiler worker master client cli)
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
   endif()
 endforeach()
+
+# These start real tasks.
+foreach(folder master client cli)
+  if(TARGET ${folder}_test AND TARGET graphmill)
+    target_link_libraries(${folder}_test graphmill_client)
+    add_dependencies(${folder}_test graphmill)
+    target_compile_definitions(${folder}_test PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>")
+  endif()
+endforeach()

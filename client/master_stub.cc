@@ -1,0 +1,127 @@
+#include "client/master_stub.h"
+
+#include <mutex>
+#include <string>
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+
+#include "common/cluster_spec.h"
+
+namespace graphmill::client {
+namespace {
+
+using google::protobuf::MessageLite;
+
+constexpr std::string_view kScheme = "grpc://";
+constexpr int kConnectTimeoutMs = 10'000;
+
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);  // What gRPC really uses it for.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);                 // Inherit no other channel's back-off.
+  return grpc::CreateCustomChannel(Cat("dns:///", address), grpc::InsecureChannelCredentials(), arguments);
+}
+
+grpc::Status CallAndWait(std::shared_ptr<grpc::Channel> channel, const std::string& path, const MessageLite& request,
+                         MessageLite& response, std::optional<std::chrono::milliseconds> timeout) {
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  if (timeout) context.set_deadline(std::chrono::system_clock::now() + *timeout);
+  grpc::TemplatedGenericStub<MessageLite, MessageLite> stub(std::move(channel));
+  const auto call = stub.PrepareUnaryCall(&context, path, request, &queue);
+  call->StartCall();
+  grpc::Status status;
+  call->Finish(&response, &status, &status);
+  void* tag = nullptr;
+  bool ok = false;
+  queue.Next(&tag, &ok);
+  return status;
+}
+
+}  // namespace
+
+class MasterStub::Connection {
+ public:
+  explicit Connection(std::string address) : address_(std::move(address)), channel_(OpenChannel(address_)) {}
+  explicit Connection(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
+
+  Status Call(std::string_view method, const MessageLite& request, MessageLite& response,
+              std::optional<std::chrono::milliseconds> timeout) {
+    const std::shared_ptr<grpc::Channel> used = channel();
+    const grpc::Status result =
+        CallAndWait(used, Cat("/tensorflow.MasterService/", method), request, response, timeout);
+    Status status(static_cast<absl::StatusCode>(result.error_code()), result.error_message());
+    if (!absl::IsUnavailable(status) || address_.empty()) return status;
+
+    // A channel that has failed refuses calls until its back-off ends, even if the target is back.
+    const std::lock_guard lock(mutex_);
+    if (channel_ == used) channel_ = OpenChannel(address_);
+    return Prefixed(Cat(method, " on ", kScheme, address_), status);
+  }
+
+ private:
+  std::shared_ptr<grpc::Channel> channel() {
+    const std::lock_guard lock(mutex_);
+    return channel_;
+  }
+
+  const std::string address_;  // Empty if the channel is the caller's.
+  std::mutex mutex_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+Status MasterStub::CheckTarget(std::string_view target) {
+  if (!target.starts_with(kScheme)) return InvalidArgument("Target '", target, "' is not of the form grpc://host:port");
+  const Status valid = CheckAddress(target.substr(kScheme.size()));
+  return valid.ok() ? valid : Prefixed(Cat("Target '", target, "'"), valid);
+}
+
+StatusOr<MasterStub> MasterStub::Connect(std::string_view target) {
+  GM_RETURN_IF_ERROR(CheckTarget(target));
+  return MasterStub(std::make_shared<Connection>(std::string(target.substr(kScheme.size()))));
+}
+
+MasterStub::MasterStub(std::shared_ptr<grpc::Channel> channel)
+    : connection_(std::make_shared<Connection>(std::move(channel))) {}
+
+MasterStub MasterStub::WithTimeout(std::chrono::milliseconds timeout) const {
+  MasterStub copy = *this;
+  copy.timeout_ = timeout;
+  return copy;
+}
+
+template <class Response>
+StatusOr<Response> MasterStub::Call(std::string_view method, const MessageLite& request) const {
+  Response response;
+  GM_RETURN_IF_ERROR(connection_->Call(method, request, response, timeout_));
+  return response;
+}
+
+#define GM_DEFINE_CALL(Method)                                                                                  \
+  StatusOr<tensorflow::Method##Response> MasterStub::Method(const tensorflow::Method##Request& request) const { \
+    return Call<tensorflow::Method##Response>(#Method, request);                                                \
+  }
+GM_DEFINE_CALL(CreateSession)
+GM_DEFINE_CALL(ExtendSession)
+GM_DEFINE_CALL(CloseSession)
+GM_DEFINE_CALL(PartialRunSetup)
+GM_DEFINE_CALL(MakeCallable)
+GM_DEFINE_CALL(RunCallable)
+GM_DEFINE_CALL(ReleaseCallable)
+GM_DEFINE_CALL(ListDevices)
+GM_DEFINE_CALL(Reset)
+#undef GM_DEFINE_CALL
+
+StatusOr<tensorflow::RunStepResponse> MasterStub::RunStep(const tensorflow::RunStepRequest& request) const {
+  auto response = Call<tensorflow::RunStepResponse>("RunStep", request);
+  if (response.ok() && response->status_code() != 0) {
+    return Status(static_cast<absl::StatusCode>(response->status_code()), response->status_error_message());
+  }
+  return response;
+}
+
+}  // namespace graphmill::client

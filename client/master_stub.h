@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "common/status.h"
+#include "protos/master.pb.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace graphmill::client {
+
+// The calls of tensorflow.MasterService, on our server or TensorFlow's. Each blocks until it has the answer, and is
+// sent once: a target that is down gives UNAVAILABLE at once, and the next call connects afresh.
+// Thread-safe. Copies share one connection.
+class MasterStub {
+ public:
+  // Refuses all but "grpc://host:port".
+  static Status CheckTarget(std::string_view target);
+
+  // Nothing is contacted before the first call.
+  static StatusOr<MasterStub> Connect(std::string_view target);
+  explicit MasterStub(std::shared_ptr<grpc::Channel> channel);
+
+  // A copy whose calls each give up with DEADLINE_EXCEEDED after `timeout`.
+  MasterStub WithTimeout(std::chrono::milliseconds timeout) const;
+
+  StatusOr<tensorflow::CreateSessionResponse> CreateSession(const tensorflow::CreateSessionRequest& request) const;
+  StatusOr<tensorflow::ExtendSessionResponse> ExtendSession(const tensorflow::ExtendSessionRequest& request) const;
+  StatusOr<tensorflow::CloseSessionResponse> CloseSession(const tensorflow::CloseSessionRequest& request) const;
+
+  // An error in the body of the response is returned like any other.
+  StatusOr<tensorflow::RunStepResponse> RunStep(const tensorflow::RunStepRequest& request) const;
+  StatusOr<tensorflow::PartialRunSetupResponse> PartialRunSetup(
+      const tensorflow::PartialRunSetupRequest& request) const;
+
+  StatusOr<tensorflow::MakeCallableResponse> MakeCallable(const tensorflow::MakeCallableRequest& request) const;
+  StatusOr<tensorflow::RunCallableResponse> RunCallable(const tensorflow::RunCallableRequest& request) const;
+  StatusOr<tensorflow::ReleaseCallableResponse> ReleaseCallable(
+      const tensorflow::ReleaseCallableRequest& request) const;
+
+  StatusOr<tensorflow::ListDevicesResponse> ListDevices(const tensorflow::ListDevicesRequest& request) const;
+  StatusOr<tensorflow::ResetResponse> Reset(const tensorflow::ResetRequest& request) const;
+
+ private:
+  class Connection;
+  explicit MasterStub(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  template <class Response>
+  StatusOr<Response> Call(std::string_view method, const google::protobuf::MessageLite& request) const;
+
+  std::shared_ptr<Connection> connection_;
+  std::optional<std::chrono::milliseconds> timeout_;
+};
+
+}  // namespace graphmill::client
