@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "master/server.h"
+
+namespace graphmill::cli {
+
+// Where `up` tells its command of the cluster, and where `run` looks for one.
+inline constexpr char kTargetVariable[] = "GRAPHMILL_TARGET";
+
+// What overrides the parts of TF_CONFIG.
+struct TaskFlags {
+  std::optional<std::string> cluster;  // JSON, or the name of a file that holds it.
+  std::optional<std::string> job;
+  std::optional<int> index;
+};
+
+// Which task of which cluster to be.
+StatusOr<master::ServerOptions> ChooseTask(const TaskFlags& flags);
+
+// Serves until SIGTERM or SIGINT. Once the task listens, a line is written to `ready_fd`, which is then closed.
+Status Serve(const master::ServerOptions& options, std::optional<int> ready_fd);
+
+struct UpOptions {
+  int workers = 1;
+  int ps = 0;
+  std::vector<std::string> command;
+};
+
+// Runs a local cluster until the command ends or, without one, until SIGTERM or SIGINT. Returns the exit code.
+StatusOr<int> Up(const UpOptions& options);
+
+struct Feed {
+  std::string tensor;
+  std::string file;
+};
+
+struct RunOptions {
+  std::string graph;
+  std::vector<std::string> fetches;
+  std::vector<Feed> feeds;
+  std::vector<std::string> init_nodes;
+  std::string target;  // Empty for a task inside this process.
+  std::optional<std::string> trace_file;
+  bool soft_placement = false;
+};
+
+// Runs one step and prints what it fetched.
+Status Run(const RunOptions& options);
+
+}  // namespace graphmill::cli

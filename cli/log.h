@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+namespace graphmill::cli {
+
+// Directs spdlog, for every folder that uses it. Standard output is kept for results.
+void LogToStandardError();
+
+// These spare their callers the compile time of spdlog's headers.
+void LogInfo(std::string_view message);
+void LogError(std::string_view message);
+
+}  // namespace graphmill::cli

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "cli/log.h"
+#include "client/master_stub.h"
+
+namespace graphmill::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+constexpr int kMaxLocalTasks = 256;
+
+int Complain(const Status& error, int exit_code) {
+  std::cerr << "graphmill: " << error << "\n";
+  return exit_code;
+}
+
+int ExitCode(const Status& status) { return status.ok() ? EXIT_SUCCESS : Complain(status, EXIT_FAILURE); }
+
+struct ServeFlags {
+  TaskFlags task;
+  std::optional<int> ready_fd;
+};
+
+CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
+  CLI::App& command =
+      *app.add_subcommand("serve", "Run one task of a cluster, as TF_CONFIG and these flags describe it");
+  command.add_option("--cluster", flags.task.cluster, "The addresses of each job's tasks")->type_name("JSON|FILE");
+  command.add_option("--job", flags.task.job, "The job that this task belongs to")->type_name("NAME");
+  command.add_option("--task", flags.task.index, "This task's index in its job")->type_name("N");
+  command.add_option("--transport", "How tensors travel between tasks; both choices mean gRPC")
+      ->check(CLI::IsMember({"auto", "grpc"}));
+  command.add_option("--ready-fd", flags.ready_fd, "Write a line to this descriptor once listening")->type_name("FD");
+  command.footer(R"(Example:
+  graphmill serve --cluster '{"worker": ["localhost:2222", "localhost:2223"]}' --job worker --task 0)");
+  return command;
+}
+
+CLI::App& AddUp(CLI::App& app, UpOptions& options) {
+  CLI::App& command = *app.add_subcommand("up", "Start a cluster of processes on this machine");
+  command.add_option("--workers", options.workers, "Tasks in /job:worker")
+      ->required()
+      ->check(CLI::Range(1, kMaxLocalTasks));
+  command.add_option("--ps", options.ps, "Tasks in /job:ps")->check(CLI::Range(0, kMaxLocalTasks));
+  command.footer(
+      R"(Prints the cluster's target and runs until stopped. Followed by `-- COMMAND`, it runs the command with
+GRAPHMILL_TARGET set, stops the cluster, and exits with the command's status.
+
+Example:
+  graphmill up --workers 3 --ps 1 -- python train.py)");
+  return command;
+}
+
+// Takes `-- COMMAND` off the arguments of `up`. CLI11 would split a word of it such as "[1,2]".
+std::vector<std::string> TakeCommand(int& argc, char** argv) {
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  if (dashes == end || argv[1] != std::string_view("up")) return {};
+  argc = dashes - argv;
+  return {dashes + 1, end};
+}
+
+Feed ParseFeed(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string::npos || equals + 1 == text.size()) {
+    throw CLI::ValidationError("--feed", Cat("'", text, "' is not of the form NAME=FILE.npy"));
+  }
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::string TargetProblem(const std::string& target) { return Cat(client::MasterStub::CheckTarget(target).message()); }
+
+CLI::App& AddRun(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Run one step of a graph and print what it fetches");
+  const auto add_repeated = [&](const char* name, const char* type, const std::string& help, auto take) {
+    return command.add_option(name, help)->type_name(type)->take_all()->each(take);
+  };
+  command.add_option("GRAPH", options.graph, "A GraphDef, binary (.pb) or text (.pbtxt)")->required()->type_name("");
+  add_repeated("--fetch", "NAME", "A tensor to print; may be repeated", [&](const std::string& name) {
+    options.fetches.push_back(name);
+  })->required();
+  add_repeated("--feed", "NAME=FILE.npy", "A value for a tensor; may be repeated",
+               [&](const std::string& feed) { options.feeds.push_back(ParseFeed(feed)); });
+  add_repeated("--init", "NODE", "A node to run beforehand, in a step of its own; may be repeated",
+               [&](const std::string& node) { options.init_nodes.push_back(node); });
+  command.add_option("--target", options.target, "The master to use, instead of a task inside this process")
+      ->type_name("grpc://HOST:PORT")
+      ->envname(kTargetVariable)
+      ->check(TargetProblem);
+  command.add_option("--trace", options.trace_file, "Save the step's RunMetadata, and print where each node ran")
+      ->type_name("FILE");
+  command.add_flag("--soft-placement", options.soft_placement, "Use the CPU for nodes that ask for a missing device");
+  command.footer("Example:\n  graphmill run model.pb --init init --feed x=x.npy --fetch y --trace step.pb");
+  return command;
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Runs dataflow graphs across processes, for TensorFlow's clients and its own.", "graphmill");
+  app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION);
+  app.require_subcommand(0, 1);
+  ServeFlags serve_flags;
+  UpOptions up_options{.command = TakeCommand(argc, argv)};
+  RunOptions run_options;
+  const CLI::App& serve = AddServe(app, serve_flags);
+  const CLI::App& up = AddUp(app, up_options);
+  const CLI::App& run = AddRun(app, run_options);
+  app.footer("Example:\n  graphmill up --workers 3 -- graphmill run graph.pbtxt --fetch result");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
+  }
+
+  LogToStandardError();
+  if (serve) {
+    const StatusOr<master::ServerOptions> task = ChooseTask(serve_flags.task);
+    return task.ok() ? ExitCode(Serve(*task, serve_flags.ready_fd)) : Complain(task.status(), kUsageError);
+  }
+  if (up) {
+    const StatusOr<int> exit_code = Up(up_options);
+    return exit_code.ok() ? *exit_code : ExitCode(exit_code.status());
+  }
+  if (run) return ExitCode(CatchOutOfMemory([&] { return Run(run_options); }));
+  std::cerr << app.help();
+  return kUsageError;
+}
+
+}  // namespace
+}  // namespace graphmill::cli
+
+int main(int argc, char** argv) {
+  try {
+    return graphmill::cli::Main(argc, argv);
+  } catch (const std::exception& error) {  // Such as the system refusing one more thread.
+    std::cerr << "graphmill: " << error.what() << "\n";
+    return EXIT_FAILURE;
+  }
+}
