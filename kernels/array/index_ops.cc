@@ -44,9 +44,10 @@ struct Numbering {
 // `key_of(i)` is equal for equal elements, and empty for one that equals no other.
 template <class Key>
 Numbering NumberByKey(int64_t count, absl::FunctionRef<std::optional<Key>(int64_t)> key_of) {
+  constexpr int64_t kMostReserved = 1 << 14;  // A table larger than the distinct values need only misses the cache.
   Numbering numbering{.numbers = Rows(count)};
   absl::flat_hash_map<Key, int64_t> seen;
-  seen.reserve(count);
+  seen.reserve(std::min(count, kMostReserved));
   for (int64_t i = 0; i < count; ++i) {
     const int64_t next = std::ssize(numbering.firsts);
     const std::optional<Key> key = key_of(i);

@@ -36,6 +36,7 @@ void ForEachPatch(const Tensor& whole, int64_t rows, int64_t count, absl::Functi
       start += part_width;
     }
   };
+  if (whole.bytes() <= kBandBytes) return cover(0, rows, 0, width);
   const double nanos = static_cast<double>(whole.bytes()) * kNanosPerByte;
   if (rows <= kLeastBandRows) {
     ParallelFor(width, nanos / width, [&](int64_t left, int64_t right) { cover(0, rows, left, right); });

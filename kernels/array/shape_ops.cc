@@ -97,7 +97,7 @@ void AddReshaping(OpRegistry& ops, std::string_view signature, StatusOr<Shape> (
   ops.Add(signature).StaticShape(new_shape).Kernel([new_shape](KernelContext& c) {
     const StatusOr<Shape> shape = new_shape(c);
     if (!shape.ok()) return shape.status();
-    c.set_output(0, *shape == c.input(0).shape() ? c.TakeInput(0) : c.TakeInput(0).Reshaped(*shape));
+    c.set_output(0, c.CanOverwrite(0) ? c.TakeInput(0).Reshaped(*shape) : c.input(0).Reshaped(*shape));
     return OkStatus();
   });
 }

@@ -1,6 +1,11 @@
 #include "kernels/array/strided_copy.h"
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "common/parallel.h"
@@ -13,6 +18,22 @@ namespace {
 
 constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kBeyondCacheBytes = int64_t{16} << 20;
+
+// Writes a whole, aligned cache line without first fetching it, which halves the time of a large transpose. Other
+// threads are sure to see it only after FinishStreaming().
+#ifdef __SSE2__
+void StreamLine(const std::byte* from, std::byte* to) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kCacheLineBytes / kVectorBytes; ++i) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to) + i, _mm_load_si128(reinterpret_cast<const __m128i*>(from) + i));
+  }
+}
+void FinishStreaming() { _mm_sfence(); }
+#else
+void StreamLine(const std::byte* from, std::byte* to) { std::memcpy(to, from, kCacheLineBytes); }
+void FinishStreaming() {}
+#endif
 
 // The innermost two axes of a copy, and all that is compiled for each size of element.
 using MatrixLoop = void (*)(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns);
@@ -26,10 +47,28 @@ void CopyOneByOne(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis 
   }
 }
 
-void CopyWholeRows(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
+void CopyLongRows(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
   for (int64_t row = 0; row < rows.size; ++row) {
     std::memcpy(to + row * rows.to, from + row * rows.from, columns.size * columns.to);
   }
+}
+
+// A row of between one and two words, such as a pixel, is covered by one at either end.
+template <int64_t kWordBytes>
+void CopyShortRows(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
+  const int64_t last = columns.size * columns.to - kWordBytes;
+  for (int64_t row = 0; row < rows.size; ++row) {
+    std::memcpy(to + row * rows.to, from + row * rows.from, kWordBytes);
+    std::memcpy(to + row * rows.to + last, from + row * rows.from + last, kWordBytes);
+  }
+}
+
+// For plain rows that are consecutive on both sides.
+MatrixLoop ChooseRowLoop(uint64_t row_bytes) {
+  static constexpr MatrixLoop kShortLoops[] = {CopyShortRows<1>, CopyShortRows<2>,  CopyShortRows<4>,
+                                               CopyShortRows<8>, CopyShortRows<16>, CopyShortRows<32>};
+  const int magnitude = std::bit_width(row_bytes) - 1;
+  return magnitude < std::ssize(kShortLoops) ? kShortLoops[magnitude] : CopyLongRows;
 }
 
 // Loops over elements of type T that work in vector registers. They write consecutive columns, and need at least a
@@ -41,6 +80,7 @@ template <class T, size_t... kLane>
 struct VectorLoops<T, std::index_sequence<kLane...>> {
   static constexpr int64_t kLanes = sizeof...(kLane);
   static constexpr int64_t kBytes = sizeof(T);
+  static constexpr int64_t kTile = kCacheLineBytes / kBytes;
   using Vector [[gnu::vector_size(kVectorBytes)]] = T;
 
   static Vector Load(const std::byte* from) {
@@ -67,8 +107,9 @@ struct VectorLoops<T, std::index_sequence<kLane...>> {
   static void Reverse(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
     for (int64_t row = 0; row < rows.size; ++row) {
       ForEachVector(0, columns.size, [&](int64_t at) {
-        const Vector vector = Load(from + row * rows.from - (at + kLanes - 1) * kBytes);
-        Store(__builtin_shufflevector(vector, vector, (kLanes - 1 - kLane)...), to + row * rows.to + at * kBytes);
+        const int64_t column = columns.size - kLanes - at;  // Reading forwards is faster.
+        const Vector vector = Load(from + row * rows.from - (column + kLanes - 1) * kBytes);
+        Store(__builtin_shufflevector(vector, vector, (kLanes - 1 - kLane)...), to + row * rows.to + column * kBytes);
       });
     }
   }
@@ -90,33 +131,62 @@ struct VectorLoops<T, std::index_sequence<kLane...>> {
     }
   }
 
+  [[gnu::always_inline]] static void TransposeSquare(const std::byte* from, int64_t from_stride, std::byte* to,
+                                                     int64_t to_stride) {
+    StoreTransposed({Load(from + static_cast<int64_t>(kLane) * from_stride)...}, to, to_stride);
+  }
+
   // Rows are consecutive in `from`, and there is at least a vector of them too. Goes tile by tile, so that each cache
   // line is used up on both sides before it is evicted.
   static void Transpose(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
-    constexpr int64_t kTile = kCacheLineBytes / kBytes;
     for (int64_t top = 0; top < rows.size; top += kTile) {
       for (int64_t left = 0; left < columns.size; left += kTile) {
         ForEachVector(top, std::min(top + kTile, rows.size), [&](int64_t row) {
           ForEachVector(left, std::min(left + kTile, columns.size), [&](int64_t column) {
-            const std::byte* corner = from + row * kBytes + column * columns.from;
-            StoreTransposed({Load(corner + static_cast<int64_t>(kLane) * columns.from)...},
+            TransposeSquare(from + row * kBytes + column * columns.from, columns.from,
                             to + row * rows.to + column * kBytes, rows.to);
           });
         });
       }
     }
   }
+
+  // The same for a result that no cache would hold, if its tiles are whole cache lines.
+  static void TransposeStreaming(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
+    if (((reinterpret_cast<uintptr_t>(to) | rows.to | columns.size * kBytes) % kCacheLineBytes) != 0 ||
+        rows.size < kTile) {
+      return Transpose(from, to, rows, columns);
+    }
+    alignas(kCacheLineBytes) std::byte tile[kTile][kCacheLineBytes];
+    for (int64_t next = 0; next < rows.size; next += kTile) {
+      const int64_t top = std::min(next, rows.size - kTile);
+      for (int64_t left = 0; left < columns.size; left += kTile) {
+        for (int64_t column = 0; column < kTile; column += kLanes) {
+          for (int64_t row = 0; row < kTile; row += kLanes) {
+            TransposeSquare(from + (top + row) * kBytes + (left + column) * columns.from, columns.from,
+                            &tile[row][column * kBytes], kCacheLineBytes);
+          }
+        }
+        for (int64_t row = 0; row < kTile; ++row) StreamLine(tile[row], to + (top + row) * rows.to + left * kBytes);
+      }
+    }
+    FinishStreaming();
+  }
 };
 
 template <class T>
-MatrixLoop ChooseLoop(CopyAxis rows, CopyAxis columns) {
+MatrixLoop ChooseLoop(const CopyAxis& rows, const CopyAxis& columns, bool beyond_cache) {
   constexpr int64_t kBytes = sizeof(T);
-  if (std::is_trivially_copyable_v<T> && columns.to == kBytes && columns.size * kBytes >= kVectorBytes) {
-    if (columns.from == kBytes) return CopyWholeRows;
-    if constexpr (std::is_integral_v<T>) {
+  if (std::is_trivially_copyable_v<T> && columns.from == kBytes && columns.to == kBytes) {
+    return ChooseRowLoop(columns.size * kBytes);
+  }
+  if constexpr (std::is_integral_v<T>) {
+    if (columns.to == kBytes && columns.size * kBytes >= kVectorBytes) {
       if (columns.from == 0) return VectorLoops<T>::Fill;
       if (columns.from == -kBytes) return VectorLoops<T>::Reverse;
-      if (rows.from == kBytes && rows.size * kBytes >= kVectorBytes) return VectorLoops<T>::Transpose;
+      if (rows.from == kBytes && rows.size * kBytes >= kVectorBytes) {
+        return beyond_cache ? VectorLoops<T>::TransposeStreaming : VectorLoops<T>::Transpose;
+      }
     }
   }
   return CopyOneByOne<T>;
@@ -146,15 +216,10 @@ class CopyPlan {
     }
   }
 
-  void RunHere() {
+  void Run() {
     Arrange();
-    Walk(axes_, rank_, from_, to_);
-  }
-
-  void RunOnIdleCores() {
     const double nanos = static_cast<double>(bytes_) * kNanosPerByte;
-    if (nanos < kParallelFromNanos) return RunHere();
-    Arrange();
+    if (nanos < kParallelFromNanos) return Walk(axes_, rank_, from_, to_);
     // The outermost axis that has enough pieces, or failing that the one with the most.
     int split = rank_ - 1;
     for (int axis = split - 1; axis >= 0 && Pieces(split) < kEnoughPieces; --axis) {
@@ -187,7 +252,8 @@ class CopyPlan {
     for (int axis = 2; axis < rank_ && std::abs(axes_[0].from) > word_bytes_; ++axis) {
       if (axes_[axis].from == word_bytes_) std::swap(axes_[axis], axes_[1]);
     }
-    loop_ = VisitElement(dtype_, word_bytes_, [&]<class T>() { return ChooseLoop<T>(axes_[1], axes_[0]); });
+    loop_ = VisitElement(dtype_, word_bytes_,
+                         [&]<class T>() { return ChooseLoop<T>(axes_[1], axes_[0], bytes_ >= kBeyondCacheBytes); });
   }
 
   // Threads share no cache line of an axis that is in order on either side, which also leaves each whole vectors.
@@ -221,7 +287,7 @@ void CopyStrided(const Tensor& from, const Layout& source, Tensor& to, const Lay
   for (int axis = source.rank() - 1; axis >= 0; --axis) {
     plan.AddOuterAxis({source.shape[axis], source.strides[axis], target.strides[axis]});
   }
-  plan.RunOnIdleCores();
+  plan.Run();
 }
 
 Status CopyBroadcast(const Tensor& value, Tensor& to, const Layout& target) {
@@ -257,16 +323,21 @@ Tensor Extract(const Tensor& from, const Layout& source) {
   for (int axis = source.rank() - 1; axis >= 0; stride *= source.shape[axis--]) {
     plan.AddOuterAxis({source.shape[axis], source.strides[axis], stride});
   }
-  plan.RunOnIdleCores();
+  plan.Run();
   return result;
 }
 
-void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, CopyAxis rows, int64_t width) {
+void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, const CopyAxis& rows,
+                int64_t width) {
   if (rows.size == 0 || width == 0) return;
-  CopyPlan plan(from, from_offset, to, to_offset);
-  plan.AddOuterAxis({width, 1, 1});
-  plan.AddOuterAxis(rows);
-  plan.RunHere();
+  const int64_t bytes = SizeOf(from.dtype());
+  const std::byte* source = from.raw() + from_offset * bytes;
+  std::byte* target = to.raw() + to_offset * bytes;
+  if (rows.size == 1 && IsPlain(from.dtype())) return CopyRun<std::byte>(source, target, width * bytes);
+  const CopyAxis byte_rows{rows.size, rows.from * bytes, rows.to * bytes};
+  const CopyAxis columns{width, bytes, bytes};
+  const auto choose = [&]<class T>() { return ChooseLoop<T>(byte_rows, columns, /*beyond_cache=*/false); };
+  VisitElement(from.dtype(), bytes, choose)(source, target, byte_rows, columns);
 }
 
 }  // namespace graphmill::kernels

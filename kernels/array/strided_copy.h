@@ -35,6 +35,7 @@ struct CopyAxis {
 };
 
 // Copies rows of `width` consecutive elements on the calling thread, for callers that share out the work themselves.
-void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, CopyAxis rows, int64_t width);
+void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, const CopyAxis& rows,
+                int64_t width);
 
 }  // namespace graphmill::kernels

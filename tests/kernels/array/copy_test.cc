@@ -109,9 +109,10 @@ TEST_F(Copies, WriteAnyLayoutAndNothingElse) {
 }
 
 TEST_F(Copies, TransposeTilesWithRaggedEdges) {
-  const std::pair<DType, Shape> cases[] = {{DType::kUInt8, {2, 130, 67}},  {DType::kInt16, {2, 9, 300}},
-                                           {DType::kInt32, {3, 301, 35}},  {DType::kInt64, {1, 1031, 259}},
-                                           {DType::kInt64, {1, 5, 60001}}, {DType::kComplex128, {17, 90, 91}}};
+  const std::pair<DType, Shape> cases[] = {{DType::kUInt8, {2, 130, 67}},     {DType::kInt16, {2, 9, 300}},
+                                           {DType::kInt32, {3, 301, 35}},     {DType::kInt64, {1, 1031, 259}},
+                                           {DType::kInt64, {1, 1024, 2051}},  {DType::kInt64, {1, 5, 60001}},
+                                           {DType::kComplex128, {17, 90, 91}}};
   for (const auto& [dtype, shape] : cases) {
     const Tensor from = RandomTensor(dtype, shape);
     Layout layout(shape);
