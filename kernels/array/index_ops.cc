@@ -12,8 +12,9 @@ namespace graphmill::kernels {
 namespace {
 
 Status SetResult(KernelContext& c, StatusOr<Tensor> result) {
-  if (result.ok()) c.set_output(0, *std::move(result));
-  return std::move(result).status();
+  if (!result.ok()) return result.status();
+  c.set_output(0, *std::move(result));
+  return OkStatus();
 }
 
 StatusOr<Shape> GatherV2Shape(const ShapeContext& c) {

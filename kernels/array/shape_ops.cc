@@ -31,7 +31,7 @@ Status InferOpenSize(const Shape& input, int open, Shape& shape) {
   int64_t total = 1;
   for (const int64_t size : shape.dims()) given *= std::max<int64_t>(size, 1);
   for (const int64_t size : input.dims()) total *= is_empty ? std::max<int64_t>(size, 1) : size;
-  if (total % given != 0) {
+  if (!is_empty && total % given != 0) {
     return InvalidArgument("Input to reshape is a tensor with ", total,
                            " values, but the requested shape requires a multiple of ", given);
   }

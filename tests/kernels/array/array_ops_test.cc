@@ -68,6 +68,7 @@ TEST(ArrayOps, ReadChangeAndFillShapes) {
       {"Reshape", {Iota({2, 3}), I({-1, 2})}, {Iota({3, 2})}},
       {"Reshape", {Iota({0, 6}), Long({2, 0, -1})}, {Iota({2, 0, 3})}},
       {"Reshape", {Iota({0, 3}), I({-1, 2})}, {Iota({0, 2})}},
+      {"Reshape", {Iota({0, 5}), I({0, -1, 2})}, {Iota({0, 2, 2})}},
       {"Reshape", {Iota({1}), I({})}, {S(0)}},
       {"ExpandDims", {Iota({2}), S(-1)}, {Iota({2, 1})}},
       {"Squeeze", {Iota({1, 2, 1})}, {Iota({2})}},
