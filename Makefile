@@ -1,0 +1,43 @@
+# The front door. Each target installs the Debian packages that it lacks, and leaves the building to CMake and Ninja.
+#
+#   make          builds build/bin/graphmill
+#   make demo     runs a loop across three processes
+#   make test     builds everything, with warnings as errors, and runs the tests
+#   make lint     runs the formatters' checks and the linters
+#   make format   formats the C++ and the Python
+
+JOBS ?= $(shell nproc)
+CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
+BUILD = cmake --build build --parallel $(JOBS)
+
+.PHONY: all demo test lint format clean
+.NOTPARALLEL:
+
+all:
+	@deploy/setup.sh build
+	$(CONFIGURE)
+	$(BUILD) --target graphmill
+
+demo: all
+	build/bin/graphmill up --workers 3 -- \
+	  build/bin/graphmill run examples/squares.pbtxt --fetch squares --fetch total --trace build/demo.pb
+
+test:
+	@deploy/setup.sh build
+	$(CONFIGURE) -DGRAPHMILL_WERROR=ON
+	$(BUILD)
+	timeout --foreground --kill-after=10s 15m \
+	  ctest --test-dir build --parallel $(JOBS) --progress --output-on-failure --no-tests=error
+
+lint:
+	@deploy/setup.sh build lint
+	$(CONFIGURE)
+	$(BUILD) --target graphmill_generated
+	.ci/lint
+
+format:
+	@deploy/setup.sh lint
+	.ci/lint --format
+
+clean:
+	rm -rf build
