@@ -1,6 +1,8 @@
 #include "cli/graph_file.h"
 
 #include <algorithm>
+#include <limits>
+#include <vector>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -87,6 +89,7 @@ bool IsText(const std::string& path, const std::string& bytes) {
 StatusOr<tensorflow::GraphDef> ReadGraph(const std::string& path) {
   GM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   if (bytes.size() > std::numeric_limits<int>::max()) return InvalidArgument(path, " exceeds a GraphDef's 2 GiB");
+  const google::protobuf::LogSilencer only_our_errors;
   tensorflow::GraphDef graph;
   if (IsText(path, bytes)) {
     GM_RETURN_IF_ERROR(ParseText(path, bytes, graph));

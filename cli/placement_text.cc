@@ -23,20 +23,19 @@ std::string Paragraph(const std::vector<std::string>& items) {
   return Cat(text, line, "\n");
 }
 
-std::string DeviceText(const tensorflow::DeviceStepStats& device, const std::set<std::string_view>& graph_nodes) {
+// `runs` names a node for each time that it ran.
+std::vector<std::string> Tally(const std::vector<std::string_view>& runs, const std::set<std::string_view>& nameable) {
   std::vector<std::string_view> nodes;
-  std::map<std::string_view, int64_t> runs;
-  for (const tensorflow::NodeExecStats& run : device.node_stats()) {
-    if (++runs[run.node_name()] == 1 && graph_nodes.contains(run.node_name())) nodes.emplace_back(run.node_name());
+  std::map<std::string_view, int64_t> counts;
+  for (const std::string_view node : runs) {
+    if (++counts[node] == 1 && nameable.contains(node) && nodes.size() < kMostNodesNamed) nodes.push_back(node);
   }
-  nodes.resize(std::min(nodes.size(), kMostNodesNamed));
-
   std::vector<std::string> items(nodes.size());
   std::ranges::transform(nodes, items.begin(), [&](std::string_view node) {
-    return runs[node] == 1 ? Cat(node) : Cat(node, " (x", runs[node], ")");
+    return counts[node] == 1 ? Cat(node) : Cat(node, " (x", counts[node], ")");
   });
-  if (runs.size() > nodes.size()) items.push_back(Cat(runs.size() - nodes.size(), " more"));
-  return Cat("\n", device.device(), " ran\n", Paragraph(items));
+  if (counts.size() > nodes.size()) items.push_back(Cat(counts.size() - nodes.size(), " more"));
+  return items;
 }
 
 }  // namespace
@@ -45,12 +44,14 @@ std::string PlacementText(const tensorflow::StepStats& stats, const tensorflow::
   std::set<std::string_view> graph_nodes;
   for (const tensorflow::NodeDef& node : graph.node()) graph_nodes.insert(node.name());
 
-  std::vector<std::string> paragraphs;
+  std::map<std::string_view, std::vector<std::string_view>> runs_by_device;  // TensorFlow lists a device twice.
   for (const tensorflow::DeviceStepStats& device : stats.dev_stats()) {
-    if (!device.node_stats().empty()) paragraphs.push_back(DeviceText(device, graph_nodes));
+    for (const auto& run : device.node_stats()) runs_by_device[device.device()].emplace_back(run.node_name());
   }
-  std::ranges::sort(paragraphs);
-  return Join(paragraphs, "");
+  std::string text;
+  for (const auto& [device, runs] : runs_by_device)
+    text += Cat("\n", device, " ran\n", Paragraph(Tally(runs, graph_nodes)));
+  return text;
 }
 
 }  // namespace graphmill::cli

@@ -46,7 +46,7 @@ Status Serve(const master::ServerOptions& options, std::optional<int> ready_fd) 
   std::signal(SIGPIPE, SIG_IGN);  // A task outlives the reader of its log.
 
   GM_ASSIGN_OR_RETURN(const auto server, master::Server::Start(options));
-  LogInfo(Cat(options.task, " listens on grpc://", options.cluster.at(options.task)));
+  LogInfo(Cat(options.task, " (pid ", getpid(), ") listens on grpc://", options.cluster.at(options.task)));
   if (ready_fd) {
     const client::FileDescriptor ready(*ready_fd);
     if (write(ready.number(), "\n", 1) < 0) return absl::ErrnoToStatus(errno, Cat("--ready-fd ", *ready_fd));

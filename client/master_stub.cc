@@ -55,6 +55,9 @@ class MasterStub::Connection {
     const grpc::Status result =
         CallAndWait(used, Cat("/tensorflow.MasterService/", method), request, response, timeout);
     Status status(static_cast<absl::StatusCode>(result.error_code()), result.error_message());
+    if (absl::IsUnimplemented(status) && status.message().empty()) {
+      return Unimplemented("The target does not serve tensorflow.MasterService/", method);
+    }
     if (!absl::IsUnavailable(status) || address_.empty()) return status;
 
     // A channel that has failed refuses calls until its back-off ends, even if the target is back.
