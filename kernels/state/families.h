@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/registry.h"
+#include "kernels/scopes.h"
 
 namespace graphmill::kernels {
 
@@ -29,6 +30,13 @@ inline Status SetOutput(KernelContext& c, int index, StatusOr<Tensor> result) {
   if (!result.ok()) return std::move(result).status();
   c.set_output(index, *std::move(result));
   return OkStatus();
+}
+
+// The name of the resource that a node with a `container` and a `shared_name` stands for.
+inline ResourceName LastingName(const KernelSetup& setup) {
+  const auto& shared_name = setup.attr<std::string>("shared_name");
+  return {setup.session.device, setup.attr<std::string>("container"),
+          shared_name.empty() ? setup.node_name : shared_name};
 }
 
 // The kernel of a node that stands for one lasting resource.

@@ -47,7 +47,8 @@ void UpdateColumns(const Update& update, int64_t begin, int64_t end) {
   constexpr int kBlock = std::is_floating_point_v<T> ? 16 / sizeof(T) : 1;
   constexpr auto kAll = std::make_index_sequence<Rule::kVariables.size()>();
   std::array<formula::Computed<T>, Rule::kInputs.size() - 1> scalars;
-  for (size_t i = 0; i < scalars.size(); ++i) scalars[i] = formula::Computed<T>(update.scalars[i]->item<T>());
+  for (size_t i = 0; i < scalars.size(); ++i)
+    scalars[i] = static_cast<formula::Computed<T>>(update.scalars[i]->item<T>());
   const auto step = std::apply([](auto... each) { return Rule::template With<kOption>(each...); }, scalars);
   T* variables[kAll.size()];
   for (size_t i = 0; i < kAll.size(); ++i) variables[i] = update.variables[i]->data<T>();

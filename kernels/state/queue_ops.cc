@@ -30,11 +30,9 @@ StatusOr<KernelFunction> MakeQueue(const KernelSetup& setup) {
     return InvalidArgument("A queue of ", options.dtypes.size(), " components needs as many fully defined shapes, not ",
                            Join(options.shapes, ", "));
   }
-  const auto& shared_name = setup.attr<std::string>("shared_name");
-  ResourceStore& store = shared_name.empty() ? setup.session.of_nodes : *setup.session.shared;
-  const ResourceName name{setup.session.device, setup.attr<std::string>("container"),
-                          shared_name.empty() ? setup.node_name : shared_name};
-  GM_ASSIGN_OR_RETURN(const std::shared_ptr<Queue> queue, store.FindOrMake<Queue>(name, options));
+  ResourceStore& store =
+      setup.attr<std::string>("shared_name").empty() ? setup.session.of_nodes : *setup.session.shared;
+  GM_ASSIGN_OR_RETURN(const std::shared_ptr<Queue> queue, store.FindOrMake<Queue>(LastingName(setup), options));
   GM_RETURN_IF_ERROR(CheckSameOptions(*queue, options));
   return GivingHandle(queue);
 }

@@ -58,7 +58,7 @@ Status TensorArray::Accumulate(int64_t index, Tensor value) {
                  shapes_[slot.shape], " but the new input shape is ", value.shape(), ".");
   }
   if (slot.value.defined()) {
-    GM_ASSIGN_OR_RETURN(value, Add(std::move(slot.value), std::move(value)));
+    GM_ASSIGN_OR_RETURN(value, Add(std::move(slot.value), value));
     has_sums_ = true;
   }
   slot.value = std::move(value);

@@ -63,11 +63,12 @@ struct Adam : Rule {
 
   template <bool kNesterov, class T>
   static auto With(T beta1_power, T beta2_power, T rate, T beta1, T beta2, T epsilon) {
-    const T unbiased_rate = rate * sqrt(T(1) - beta2_power) / (T(1) - beta1_power);
+    const T one = 1;
+    const T unbiased_rate = rate * sqrt(one - beta2_power) / (one - beta1_power);
     return [=](T grad, T& var, T& mean, T& mean_square) {
-      mean += (grad - mean) * (T(1) - beta1);
-      mean_square += (grad * grad - mean_square) * (T(1) - beta2);
-      const T direction = kNesterov ? grad * (T(1) - beta1) + mean * beta1 : mean;
+      mean += (grad - mean) * (one - beta1);
+      mean_square += (grad * grad - mean_square) * (one - beta2);
+      const T direction = kNesterov ? grad * (one - beta1) + mean * beta1 : mean;
       var -= direction * unbiased_rate / (sqrt(mean_square) + epsilon);
     };
   }

@@ -16,10 +16,11 @@ constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 StatusOr<KernelFunction> MakeVariable(const KernelSetup& setup) {
   const auto form = setup.op.outputs[0].is_ref ? Variable::Form::kReference : Variable::Form::kResource;
-  const auto& shared_name = setup.attr<std::string>("shared_name");
-  const ResourceName name{setup.session.device, setup.attr<std::string>("container"),
-                          shared_name.empty() ? setup.node_name : shared_name};
-  if (shared_name == kAnonymous) {
+  if (form == Variable::Form::kResource && !setup.attr<std::vector<std::string>>("allowed_devices").empty()) {
+    return Unimplemented("The attribute 'allowed_devices' is not supported: a variable lives on one device");
+  }
+  const ResourceName name = LastingName(setup);
+  if (name.name == kAnonymous) {
     return [name, form](KernelContext& c) {
       return SetOutput(c, 0, Tensor::Scalar<ResourceHandle>(std::make_shared<Variable>(name, form)));
     };

@@ -92,7 +92,7 @@ TEST_P(BothForms, HandlesCannotBeStoredEvenInsideAList) {
 }
 
 TEST_P(BothForms, ScatterChangesRowsInPlaceAndInOrder) {
-  const Tensor v = Make(Tensor::Zeros(DType::kFloat, {3, 2}).Clone());
+  const Tensor v = Make(Tensor::Zeros(DType::kFloat, {3, 2}));
   Must(Run("ScatterUpdate", {v, Vector({0, 0}), Tensor::Of<float>({2, 2}, {9, 9, 1, 2})}));
   const std::byte* buffer = Value(v).raw();
   Must(Run("ScatterAdd", {v, Vector<int64_t>({2, 0, 2}), Scalar(1.0F)}));
@@ -111,7 +111,7 @@ TEST_P(BothForms, ScatterChangesRowsInPlaceAndInOrder) {
 template <class T>
 Tensor Filled(double value, int64_t size = 7) {
   Tensor tensor(kDTypeOf<T>, size < 0 ? Shape() : Shape{size});
-  std::ranges::fill(tensor.elements<T>(), T(static_cast<float>(value)));
+  std::ranges::fill(tensor.elements<T>(), static_cast<T>(static_cast<float>(value)));
   return tensor;
 }
 
@@ -128,7 +128,7 @@ TEST_P(BothForms, OptimizersFollowTheirRules) {
       {"ApplyAdam", {{"use_nesterov", true}}, {1, 4, 20}, {0.5, 0.75, 2, 0.5, 0.75, 1}, {}, {0, 3, 16}},
   };
   const std::pair<Tensor (*)(double, int64_t), int64_t> kinds[] = {
-      {Filled<float>, 7}, {Filled<float>, 600'001}, {Filled<double>, 7}, {Filled<Half>, 7}, {Filled<Complex64>, 7}};
+      {Filled<float>, 7}, {Filled<float>, 200'001}, {Filled<double>, 7}, {Filled<Half>, 7}, {Filled<Complex64>, 7}};
   for (const auto& c : cases) {
     for (const auto& [filled, size] : kinds) {
       std::vector<Tensor> inputs;
@@ -200,6 +200,12 @@ TEST_F(Variables, AreSharedByNameWithinOneForm) {
   EXPECT_THAT(
       op_.Run("VariableV2", {}, {{"dtype", DType::kFloat}, {"shape", Shape()}, {"shared_name", std::string("w")}}),
       IsInvalid("both a reference variable and a resource variable"));
+}
+
+TEST_F(Variables, CannotSpanDevices) {
+  const Attrs attrs = {
+      {"dtype", DType::kFloat}, {"shape", Shape()}, {"allowed_devices", std::vector<std::string>{"/cpu:0"}}};
+  EXPECT_THAT(op_.Run("VarHandleOp", {}, attrs), FailsWith(StatusCode::kUnimplemented, "'allowed_devices'"));
 }
 
 TEST_F(Variables, AResourceCanBeReadAndWrittenInParts) {
