@@ -11,6 +11,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # Indices are signed throughout, as TensorFlow's are, and get compared with the sizes of containers.
 add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-math-errno
                     -ffunction-sections -fdata-sections $<$<BOOL:${GRAPHMILL_WERROR}>:-Werror>)
+# g++ 12 sees uninitialised values in every std::variant that is moved.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 
 find_program(CCACHE ccache)

@@ -66,6 +66,7 @@ void AddBasicOps(OpRegistry& ops) {
            "StopGradient<T>(input: T) -> (output: T)",
            "PreventGradient<T, message: string = ''>(input: T) -> (output: T)",
            "GuaranteeConst<T: plain|string|variant>(input: T) -> (output: T)",
+           "LoopCond(input: bool) -> (output: bool)",
            "NoOp() -> ()",
        }) {
     ops.Add(signature).StaticShape(SameAsInputs).Kernel(PassInputsOn);

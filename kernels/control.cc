@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "kernels/registry.h"
+#include "kernels/scopes.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -21,7 +22,6 @@ void AddDataflowOps(OpRegistry& ops) {
     ops.Add(absl::StrReplaceAll(signature, {{"&", ""}}));
     ops.Add("Ref" + absl::StrReplaceAll(signature, {{"&", "ref "}}));
   }
-  ops.Add("LoopCond(input: bool) -> (output: bool)");
   ops.Add("ControlTrigger() -> ()");
   // Passes `data` to the output that `index` names, or to the last if it names none.
   ops.Add("_SwitchN<T, num_outs: int >= 1>(data: T, index: int32) -> (outputs: num_outs*T)");
@@ -29,8 +29,8 @@ void AddDataflowOps(OpRegistry& ops) {
 
 // What the compiler adds where a step meets its client or another task. `edge` pairs a send with its receive.
 void AddBoundaryOps(OpRegistry& ops) {
-  ops.Add("_Feed<T: list(type), edge: int>() -> (value: T)");
-  ops.Add("_Fetch<T: list(type), edge: int>(value: T) -> ()");
+  ops.Add("_Feed<T, edge: int>() -> (value: T)");
+  ops.Add("_Fetch<T, edge: int>(value: T) -> ()");
   // T is empty for a control edge.
   ops.Add("_Send<T: list(type), edge: int, job: string, task: int>(value: T) -> ()");
   ops.Add("_Recv<T: list(type), edge: int>() -> (value: T)");
@@ -40,29 +40,41 @@ void AddBoundaryOps(OpRegistry& ops) {
   ops.Add("_FollowLoop(condition: bool) -> ()");
 }
 
-// Calls of functions, which the compiler expands into the ops above.
+// Calls of functions, which the compiler expands into the ops above. Each has a stateless and a stateful name.
 void AddFunctionalOps(OpRegistry& ops) {
-  for (const char* prefix : {"", "Stateless"}) {
-    ops.Add(Cat(prefix,
-                "If<Tcond, Tin: list(type), Tout: list(type), then_branch: func, else_branch: func, "
-                "output_shapes: list(shape) = []>(cond: Tcond, input: Tin) -> (output: Tout)"));
-    ops.Add(Cat(prefix,
-                "Case<Tin: list(type), Tout: list(type), branches: list(func) >= 1, "
-                "output_shapes: list(shape) = []>(branch_index: int32, input: Tin) -> (output: Tout)"));
-    ops.Add(Cat(prefix,
-                "While<T: list(type), cond: func, body: func, output_shapes: list(shape) = [], "
-                "parallel_iterations: int >= 1 = 10>(input: T) -> (output: T)"));
+  const auto add = [&](const char* stateless, const char* stateful, const char* rest) {
+    ops.Add(Cat(stateless, rest));
+    ops.Add(Cat(stateful, rest)).Stateful();
+  };
+  add("StatelessIf", "If",
+      "<Tcond, Tin: list(type), Tout: list(type), then_branch: func, else_branch: func, "
+      "output_shapes: list(shape) = []>(cond: Tcond, input: Tin) -> (output: Tout)");
+  add("StatelessCase", "Case",
+      "<Tin: list(type), Tout: list(type), branches: list(func) >= 1, output_shapes: list(shape) = []>"
+      "(branch_index: int32, input: Tin) -> (output: Tout)");
+  add("StatelessWhile", "While",
+      "<T: list(type), cond: func, body: func, output_shapes: list(shape) = [], parallel_iterations: int >= 1 = 10>"
+      "(input: T) -> (output: T)");
+  add("PartitionedCall", "StatefulPartitionedCall",
+      "<Tin: list(type), Tout: list(type), f: func, config: string = '', config_proto: string = '', "
+      "executor_type: string = ''>(args: Tin) -> (output: Tout)");
+}
+
+// A step of these is how a master resets the containers of other tasks.
+Status ClearContainers(KernelContext& c) {
+  for (const std::string& container : c.attr<std::vector<std::string>>("containers")) {
+    c.step().session().shared->Clear(container);
   }
-  for (const char* prefix : {"", "Stateful"}) {
-    ops.Add(Cat(prefix,
-                "PartitionedCall<Tin: list(type), Tout: list(type), f: func, config: string = '', "
-                "config_proto: string = '', executor_type: string = ''>(args: Tin) -> (output: Tout)"));
-  }
+  return OkStatus();
 }
 
 // As in Python: a scalar is true unless it is zero or empty, and any other tensor unless it has no elements.
 Status ToBool(KernelContext& c) {
   const Tensor& x = c.input(0);
+  if (x.dtype() == DType::kBool && x.rank() == 0) {
+    c.set_output(0, c.TakeInput(0));
+    return OkStatus();
+  }
   bool truth = x.size() > 0;
   if (x.rank() == 0) {
     Union<PlainTypes, Types<std::string>>::Visit(x.dtype(), [&]<class T>() {
@@ -91,6 +103,7 @@ void AddControlOps(OpRegistry& ops) {
   AddDataflowOps(ops);
   AddBoundaryOps(ops);
   AddFunctionalOps(ops);
+  ops.Add("_ClearContainers<containers: list(string)>() -> ()").Stateful().Kernel(ClearContainers);
   ops.Add("ToBool<T: plain|string>(input: T) -> (output: bool)").StaticShape(ScalarOutputs).Kernel(ToBool);
   ops.Add("FakeParam<dtype, shape: shape>() -> (output: dtype)")
       .StaticShape([](const ShapeContext& c) { return c.attr<Shape>("shape"); })

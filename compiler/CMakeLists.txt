@@ -1,0 +1,1 @@
+graphmill_library(compiler graphmill_kernels)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/graph.h"
+#include "protos/graph.pb.h"
+
+namespace graphmill::compiler {
+
+// A partition for a client to look at, with every node on `device`.
+void ToGraphDef(const Graph& partition, const std::string& device, tensorflow::GraphDef& proto);
+
+// A partition for another task to run. Parsing checks all that the executor relies on.
+StatusOr<std::string> SerializePartition(const Graph& partition);
+StatusOr<Graph> ParsePartition(const std::string& bytes);
+
+}  // namespace graphmill::compiler

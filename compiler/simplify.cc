@@ -1,0 +1,64 @@
+#include "compiler/simplify.h"
+
+#include "compiler/order.h"
+#include "compiler/prune.h"
+
+namespace graphmill::compiler {
+namespace {
+
+// Handing on more control edges than this could grow the graph by more than a constant factor.
+constexpr int kMostControlsHandedOn = 2;
+
+void DropRedundantControls(Node& node) {
+  std::ranges::sort(node.controls);
+  node.controls.erase(std::unique(node.controls.begin(), node.controls.end()), node.controls.end());
+  if (node.role == Role::kMerge || node.controls.size() > kMostControlsHandedOn) return;
+  const auto is_input = [&](Endpoint control) { return std::ranges::find(node.inputs, control) != node.inputs.end(); };
+  node.controls.erase(std::remove_if(node.controls.begin(), node.controls.end(), is_input), node.controls.end());
+}
+
+}  // namespace
+
+Graph Simplify(Graph graph) {
+  // A Merge is dead by its data inputs alone, so their control edges cannot move to it.
+  std::vector<bool> feeds_merge(graph.size());
+  for (const Node& node : graph.nodes) {
+    if (node.role != Role::kMerge) continue;
+    for (const Endpoint input : node.inputs) feeds_merge[input.node] = true;
+  }
+
+  std::vector<bool> bypassed(graph.size());
+  std::vector<NodeId> constants;
+  const std::vector<NodeId> order = TopologicalOrder(graph).value();
+  for (const NodeId id : order) {
+    Node& node = graph[id];
+    Endpoints controls;
+    const auto look_through = [&](Endpoint& source, bool is_control) {
+      const Node& producer = graph[source.node];
+      if (bypassed[source.node]) {
+        controls.insert(controls.end(), producer.controls.begin(), producer.controls.end());
+        if (producer.role == Role::kConstant) return;
+        source = producer.inputs[0];
+      }
+      // An Identity may have stood between a constant and its consumer.
+      const bool is_plain_value = bypassed[source.node];
+      if (is_control && !is_plain_value) controls.push_back(source);
+    };
+    for (Endpoint& input : node.inputs) look_through(input, false);
+    for (Endpoint& control : node.controls) look_through(control, true);
+    node.controls = std::move(controls);
+    DropRedundantControls(node);
+
+    const bool forwards = (node.role == Role::kIdentity || node.role == Role::kLoopCond) &&
+                          !graph.IsReference(node.inputs[0]) && graph[node.inputs[0].node].role != Role::kNextIteration;
+    bypassed[id] = (forwards || node.role == Role::kConstant) && node.controls.size() <= kMostControlsHandedOn &&
+                   (node.controls.empty() || !feeds_merge[id]);
+    if (bypassed[id] && node.role == Role::kConstant) constants.push_back(id);
+  }
+  for (const NodeId id : constants) {
+    if (!graph[id].required) graph[id].controls.clear();
+  }
+  return Prune(std::move(graph));
+}
+
+}  // namespace graphmill::compiler

@@ -1,0 +1,23 @@
+#include "compiler/step_graph.h"
+
+#include "compiler/expand.h"
+#include "compiler/frames.h"
+#include "compiler/prune.h"
+#include "compiler/source_graph.h"
+#include "compiler/validate.h"
+
+namespace graphmill::compiler {
+
+StatusOr<Graph> BuildStepGraph(SourceGraph& source, const StepSignature& step) {
+  GM_ASSIGN_OR_RETURN(Graph graph, Extract(source, step));
+  GM_RETURN_IF_ERROR(Validate(graph));
+  if (std::ranges::any_of(graph.nodes, CallsFunctions, &Node::role)) {
+    GM_ASSIGN_OR_RETURN(graph, Expand(std::move(graph), source.library()));
+    graph = Prune(std::move(graph));
+    GM_RETURN_IF_ERROR(Validate(graph));
+  }
+  GM_RETURN_IF_ERROR(AssignFrames(graph));
+  return graph;
+}
+
+}  // namespace graphmill::compiler

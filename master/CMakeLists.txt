@@ -1,0 +1,1 @@
+graphmill_library(master graphmill_worker)

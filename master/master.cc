@@ -1,0 +1,310 @@
+#include "master/master.h"
+
+#include <numeric>
+
+#include <absl/strings/str_format.h>
+
+#include "common/allocator.h"
+#include "common/attrs_proto.h"
+#include "common/tensor_proto.h"
+#include "common/turn.h"
+
+namespace graphmill::master {
+namespace {
+
+namespace tf = tensorflow;
+using compiler::StepSignature;
+using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+std::vector<std::string> ToVector(const Names& names) { return {names.begin(), names.end()}; }
+
+template <class Request>
+StepSignature SignatureOf(const Request& request) {
+  return {ToVector(request.feed()), ToVector(request.fetch()), ToVector(request.target())};
+}
+
+std::vector<std::string> FeedNames(const tf::RunStepRequest& request) {
+  std::vector<std::string> names;
+  for (const tf::NamedTensorProto& feed : request.feed()) names.push_back(feed.name());
+  return names;
+}
+
+StatusOr<Tensor> ReadFeed(const std::string& name, const tf::TensorProto& proto) {
+  StatusOr<Tensor> tensor = FromProto(proto);
+  return tensor.ok() ? std::move(tensor) : Prefixed(Cat("The feed '", name, "'"), tensor.status());
+}
+
+Status CheckSupported(const tf::RunOptions& options) {
+  if (options.debug_options().debug_tensor_watch_opts_size() == 0) return OkStatus();
+  return Unimplemented("RunOptions.debug_options is not supported");
+}
+
+std::chrono::milliseconds TimeoutOf(const Session& session, const tf::RunOptions& options) {
+  return options.timeout_in_ms() > 0 ? std::chrono::milliseconds(options.timeout_in_ms()) : session.default_timeout();
+}
+
+tf::TensorProto& AddFetch(tf::RunCallableResponse& response, const std::string& /*name*/) {
+  return *response.add_fetch();
+}
+tf::TensorProto& AddFetch(tf::RunStepResponse& response, const std::string& name) {
+  tf::NamedTensorProto& entry = *response.add_tensor();
+  entry.set_name(name);
+  return *entry.mutable_tensor();
+}
+
+template <class Response>
+StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<std::string>& fetches,
+                           const StepPlan* to_describe) {
+  GM_RETURN_IF_ERROR(results.status());
+  return CatchOutOfMemory([&]() -> StatusOr<Response> {
+    Response response;
+    for (size_t i = 0; i < fetches.size(); ++i) {
+      if (results->fetched[i].bytes() >= kSlowBytes) BeforeSlowWork();
+      ToProto(std::exchange(results->fetched[i], {}), AddFetch(response, fetches[i]));
+    }
+    if (results->trace.dev_stats_size() > 0)
+      *response.mutable_metadata()->mutable_step_stats() = std::move(results->trace);
+    if (to_describe != nullptr) to_describe->DescribePartitions(*response.mutable_metadata());
+    return response;
+  });
+}
+
+// Runs a whole step, and answers with all its fetches.
+template <class Response>
+Status Run(Home& home, const Session& session, const std::shared_ptr<StepPlan>& plan, std::vector<Tensor> feeds,
+           const tf::RunOptions& options, Master::Later<Response>& later) {
+  const auto step = std::make_shared<Step>(home, plan, options.trace_level() != tf::RunOptions::NO_TRACE);
+  for (int i = 0; i < feeds.size(); ++i) GM_RETURN_IF_ERROR(step->Feed(i, std::move(feeds[i])));
+  std::vector<int> all_fetches(plan->signature().fetches.size());
+  std::iota(all_fetches.begin(), all_fetches.end(), 0);
+  step->Await(std::move(all_fetches), /*whole_step=*/true, TimeoutOf(session, options), later.abandoned,
+              [plan, describe = options.output_partition_graphs(),
+               answer = std::move(later.answer)](StatusOr<Step::Results> results) mutable {
+                std::move(answer)(
+                    Respond<Response>(std::move(results), plan->signature().fetches, describe ? plan.get() : nullptr));
+              });
+  session.Start(*step);
+  return OkStatus();
+}
+
+// Runs one op on each of `tasks`, in a session of its own.
+StatusOr<std::shared_ptr<Step>> RunOnEach(Home& home, const std::vector<TaskId>& tasks, const std::string& op,
+                                          const Attrs& attrs) {
+  tf::GraphDef graph;
+  StepSignature signature;
+  for (const TaskId& task : tasks) {
+    tf::NodeDef& node = *graph.add_node();
+    node.set_name(signature.targets.emplace_back(Cat(task.job, "/", task.index)));
+    node.set_op(op);
+    node.set_device(ToString(task));
+    ToProto(attrs, *node.mutable_attr());
+  }
+  GM_ASSIGN_OR_RETURN(const auto session, Session::Open(home, {}, /*allow_internal_ops=*/true));
+  GM_RETURN_IF_ERROR(session->Extend(std::move(graph), Session::kNoVersion).status());
+  GM_ASSIGN_OR_RETURN(auto plan, session->Plan(signature));
+  auto step = std::make_shared<Step>(home, std::move(plan), /*traced=*/false);
+  session->Start(*step);
+  return step;
+}
+
+void Describe(const TaskId& task, const worker::Contact& contact, tf::DeviceAttributes& device) {
+  device.set_name(ToString(task.cpu()));
+  device.set_device_type("CPU");
+  device.set_memory_limit(contact.memory_limit);
+  device.set_incarnation(contact.incarnation);
+}
+
+}  // namespace
+
+StatusOr<tf::CreateSessionResponse> Master::CreateSession(tf::CreateSessionRequest& request) {
+  GM_ASSIGN_OR_RETURN(auto session, Session::Open(home_, request.config()));
+  GM_ASSIGN_OR_RETURN(const int64_t version,
+                      session->Extend(std::move(*request.mutable_graph_def()), Session::kNoVersion));
+  tf::CreateSessionResponse response;
+  response.set_session_handle(absl::StrFormat("%016x", session->id()));
+  response.set_graph_version(version);
+  const std::lock_guard lock(mutex_);
+  if (stopped_) return Unavailable(home_.task, " is stopping");
+  sessions_[response.session_handle()] = std::move(session);
+  return response;
+}
+
+StatusOr<tf::ExtendSessionResponse> Master::ExtendSession(tf::ExtendSessionRequest& request) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle()));
+  GM_ASSIGN_OR_RETURN(const int64_t version,
+                      session->Extend(std::move(*request.mutable_graph_def()), request.current_graph_version()));
+  tf::ExtendSessionResponse response;
+  response.set_new_graph_version(version);
+  return response;
+}
+
+StatusOr<tf::CloseSessionResponse> Master::CloseSession(tf::CloseSessionRequest& request) {
+  GM_ASSIGN_OR_RETURN(auto session, Find(request.session_handle()));
+  {
+    const std::lock_guard lock(mutex_);
+    sessions_.erase(request.session_handle());
+  }
+  session->Close(Cancelled("The session has been closed"));
+  // The client need not wait while a large graph is freed.
+  RunOnThread([hold = home_.loop.hold(), doomed = std::move(session)]() mutable { doomed = nullptr; });
+  return tf::CloseSessionResponse();
+}
+
+StatusOr<tf::PartialRunSetupResponse> Master::PartialRunSetup(tf::PartialRunSetupRequest& request) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
+  tf::PartialRunSetupResponse response;
+  GM_ASSIGN_OR_RETURN(*response.mutable_partial_run_handle(), session->AddPartialRun(SignatureOf(request)));
+  return response;
+}
+
+StatusOr<tf::MakeCallableResponse> Master::MakeCallable(tf::MakeCallableRequest& request) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
+  const tf::CallableOptions& options = request.options();
+  GM_RETURN_IF_ERROR(CheckSupported(options.run_options()));
+  if (!options.feed_devices().empty() || !options.fetch_devices().empty()) {
+    return Unimplemented(
+        "CallableOptions.feed_devices and fetch_devices are not supported: tensors travel in the call");
+  }
+  StepSignature signature = SignatureOf(options);
+  for (const tf::TensorConnection& connection : options.tensor_connection()) {
+    signature.connections.push_back({connection.from_tensor(), connection.to_tensor()});
+  }
+  GM_ASSIGN_OR_RETURN(const int64_t handle, session->AddCallable(signature, options.run_options()));
+  tf::MakeCallableResponse response;
+  response.set_handle(handle);
+  return response;
+}
+
+StatusOr<tf::ReleaseCallableResponse> Master::ReleaseCallable(tf::ReleaseCallableRequest& request) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle()));
+  GM_RETURN_IF_ERROR(session->RemoveCallable(request.handle()));
+  return tf::ReleaseCallableResponse();
+}
+
+Status Master::RunStep(tf::RunStepRequest& request, Later<tf::RunStepResponse>& later) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
+  GM_RETURN_IF_ERROR(CheckSupported(request.options()));
+  std::vector<Tensor> feeds;
+  for (const tf::NamedTensorProto& feed : request.feed()) {
+    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(feed.name(), feed.tensor()));
+  }
+  if (!request.partial_run_handle().empty()) return ContinuePartialRun(session, request, std::move(feeds), later);
+  GM_ASSIGN_OR_RETURN(const auto plan,
+                      session->Plan({FeedNames(request), ToVector(request.fetch()), ToVector(request.target())}));
+  return Run(home_, *session, plan, std::move(feeds), request.options(), later);
+}
+
+Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, tf::RunStepRequest& request,
+                                  std::vector<Tensor> feeds, Later<tf::RunStepResponse>& later) {
+  GM_ASSIGN_OR_RETURN(const auto run, session->FindPartialRun(request.partial_run_handle()));
+  std::vector<std::string> fetches = ToVector(request.fetch());
+  GM_ASSIGN_OR_RETURN(PartialRun::Portion portion, run->Claim(FeedNames(request), fetches));
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (const Status fed = run->step().Feed(portion.feeds[i], std::move(feeds[i])); !fed.ok()) run->step().Fail(fed);
+  }
+  run->step().Await(
+      std::move(portion.fetches), portion.is_last, TimeoutOf(*session, request.options()), later.abandoned,
+      [session, handle = request.partial_run_handle(), is_last = portion.is_last, fetches = std::move(fetches),
+       answer = std::move(later.answer)](StatusOr<Step::Results> results) mutable {
+        if (is_last || !results.ok()) session->RemovePartialRun(handle);
+        std::move(answer)(Respond<tf::RunStepResponse>(std::move(results), fetches, nullptr));
+      });
+  return OkStatus();
+}
+
+Status Master::RunCallable(tf::RunCallableRequest& request, Later<tf::RunCallableResponse>& later) {
+  GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
+  GM_ASSIGN_OR_RETURN(const auto callable, session->FindCallable(request.handle()));
+  const std::vector<std::string>& names = callable->plan->signature().feeds;
+  if (request.feed_size() != names.size())
+    return InvalidArgument("Expected ", names.size(), " feed tensors, but got ", request.feed_size());
+  std::vector<Tensor> feeds;
+  for (int i = 0; i < request.feed_size(); ++i) {
+    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(names[i], request.feed(i)));
+  }
+  return Run(home_, *session, callable->plan, std::move(feeds), callable->options, later);
+}
+
+// A step on every task shows that they are all there, as programs that call this to wait for their cluster expect.
+Status Master::ListDevices(tf::ListDevicesRequest& request, Later<tf::ListDevicesResponse>& later) {
+  GM_ASSIGN_OR_RETURN(const auto session,
+                      request.session_handle().empty() ? Session::Open(home_, {}) : Find(request.session_handle()));
+  GM_ASSIGN_OR_RETURN(const auto step, RunOnEach(home_, session->tasks(), "NoOp", {}));
+  step->Await({}, /*whole_step=*/true, session->default_timeout(), later.abandoned,
+              [&home = home_, tasks = session->tasks(),
+               answer = std::move(later.answer)](const StatusOr<Step::Results>& results) mutable {
+                if (!results.ok()) return std::move(answer)(results.status());
+                tf::ListDevicesResponse response;
+                Describe(home.task,
+                         {.incarnation = home.incarnation, .memory_limit = static_cast<int64_t>(MemoryLimit())},
+                         *response.add_local_device());
+                for (const TaskId& task : std::span(tasks).subspan(1))
+                  Describe(task, home.links[task].contact(), *response.add_remote_device());
+                std::move(answer)(std::move(response));
+              });
+  return OkStatus();
+}
+
+Status Master::Reset(tf::ResetRequest& request, Later<tf::ResetResponse>& later) {
+  GM_ASSIGN_OR_RETURN(const std::vector<TaskId> tasks, FilterTasks(home_.cluster, request.device_filters()));
+  CloseAll(Cancelled("The session was closed by a Reset"));
+  std::vector<std::string> containers = ToVector(request.container());
+  if (containers.empty()) containers.emplace_back();  // The default one.
+  GM_ASSIGN_OR_RETURN(const auto step, RunOnEach(home_, tasks, "_ClearContainers", {{"containers", containers}}));
+  step->Await({}, /*whole_step=*/true, {}, later.abandoned,
+              [answer = std::move(later.answer)](const StatusOr<Step::Results>& results) mutable {
+                std::move(answer)(results.ok() ? StatusOr<tf::ResetResponse>(tf::ResetResponse()) : results.status());
+              });
+  return OkStatus();
+}
+
+void Master::Stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopped_ = true;
+  }
+  const Status why = Unavailable(home_.task, " is stopping");
+  CloseAll(why);
+  for (const auto& step : home_.steps.All()) step->Fail(why);
+}
+
+void Master::OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tensor> value) {
+  if (message.has_done()) {
+    link::Done& done = *message.mutable_done();
+    const Status status(static_cast<absl::StatusCode>(done.code()), done.error());
+    if (const auto step = home_.steps.Find(done.step()))
+      step->OnDone(&peer, status, done.has_trace() ? done.mutable_trace() : nullptr);
+  } else if (message.has_link_lost()) {
+    const TaskId lost = worker::FromProto(message.link_lost().task());
+    const Status why = Unavailable(message.link_lost().reason(), " (as seen from ", peer.task(), ")");
+    for (const auto& step : home_.steps.All())
+      step->OnLinkLost(peer, lost == home_.task ? nullptr : &home_.links[lost], why);
+  } else {
+    home_.worker.OnMessage(peer, message, std::move(value));
+  }
+}
+
+void Master::OnLost(worker::Peer& peer, const Status& why) {
+  for (const auto& step : home_.steps.All()) step->OnLinkLost(peer, nullptr, why);
+  home_.worker.OnLost(peer, why);
+}
+
+StatusOr<std::shared_ptr<Session>> Master::Find(const std::string& handle, int64_t request_id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = sessions_.find(handle);
+  if (found == sessions_.end()) {
+    return Aborted("Session ", handle, " is not found: it has been closed, or ", home_.task,
+                   " has restarted or been reset. Open a new session");
+  }
+  GM_RETURN_IF_ERROR(found->second->AdmitOnce(request_id));
+  return found->second;
+}
+
+void Master::CloseAll(const Status& why) {
+  std::unique_lock lock(mutex_);
+  const auto closing = std::exchange(sessions_, {});
+  lock.unlock();
+  for (const auto& [handle, session] : closing) session->Close(why);
+}
+
+}  // namespace graphmill::master

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "master/session.h"
+
+namespace graphmill::master {
+
+// The ten calls of tensorflow.MasterService, apart from how they travel. Thread-safe.
+class Master final : public worker::PeerListener {
+ public:
+  // For a call that takes a while: how to answer it, exactly once and from any thread, and how to learn that its
+  // client has given up. `abandoned` lasts until the answer.
+  template <class Response>
+  struct Later {
+    absl::AnyInvocable<void(StatusOr<Response>) &&> answer;
+    kernels::Cancellation& abandoned;
+  };
+
+  explicit Master(Home& home) : home_(home) {}
+
+  StatusOr<tensorflow::CreateSessionResponse> CreateSession(tensorflow::CreateSessionRequest& request);
+  StatusOr<tensorflow::ExtendSessionResponse> ExtendSession(tensorflow::ExtendSessionRequest& request);
+  StatusOr<tensorflow::CloseSessionResponse> CloseSession(tensorflow::CloseSessionRequest& request);
+  StatusOr<tensorflow::PartialRunSetupResponse> PartialRunSetup(tensorflow::PartialRunSetupRequest& request);
+  StatusOr<tensorflow::MakeCallableResponse> MakeCallable(tensorflow::MakeCallableRequest& request);
+  StatusOr<tensorflow::ReleaseCallableResponse> ReleaseCallable(tensorflow::ReleaseCallableRequest& request);
+
+  // These either return an error, or take `later.answer` and return OK.
+  Status RunStep(tensorflow::RunStepRequest& request, Later<tensorflow::RunStepResponse>& later);
+  Status RunCallable(tensorflow::RunCallableRequest& request, Later<tensorflow::RunCallableResponse>& later);
+  Status ListDevices(tensorflow::ListDevicesRequest& request, Later<tensorflow::ListDevicesResponse>& later);
+  Status Reset(tensorflow::ResetRequest& request, Later<tensorflow::ResetResponse>& later);
+
+  // Closes every session, and opens no more.
+  void Stop();
+
+  // What concerns the worker is passed on to it.
+  void OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tensor> value) override;
+  void OnLost(worker::Peer& peer, const Status& why) override;
+
+ private:
+  StatusOr<std::shared_ptr<Session>> Find(const std::string& handle, int64_t request_id = 0);
+  Status ContinuePartialRun(const std::shared_ptr<Session>& session, tensorflow::RunStepRequest& request,
+                            std::vector<Tensor> feeds, Later<tensorflow::RunStepResponse>& later);
+  void CloseAll(const Status& why);
+
+  Home& home_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Session>> sessions_;
+  bool stopped_ = false;
+};
+
+}  // namespace graphmill::master

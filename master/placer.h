@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "common/cluster_spec.h"
+#include "master/device_groups.h"
+
+namespace graphmill::master {
+
+// Decides where the nodes of one session run, by the rules in docs/placement.md. Not thread-safe.
+class Placer {
+ public:
+  // `tasks` are those that the session may use, starting with the master's own.
+  Placer(std::vector<TaskId> tasks, bool soft);
+
+  const std::vector<TaskId>& tasks() const { return tasks_; }
+
+  // Takes in the nodes that the session's graph has gained.
+  void Extend(const compiler::Graph& source);
+
+  // Sets each node's `task`, an index into tasks(). A stateful node keeps it for the life of the session.
+  Status Place(const compiler::Graph& source, compiler::Graph& step);
+
+ private:
+  DeviceGroups GroupsOf(const compiler::Graph& step);
+  void Pin(const compiler::Graph& source, const compiler::Graph& step);
+
+  // The first task that fits. The preferences fill in what the request leaves open, if some task fits that too.
+  StatusOr<int> Choose(DeviceName request, const DeviceName* preference, const DeviceName* second_preference);
+  int FirstFitting(const DeviceName& request);
+  Status NoSuchDevice(const DeviceName& request) const;
+
+  const std::vector<TaskId> tasks_;
+  const bool soft_;
+  std::vector<std::shared_ptr<const DeviceName>> devices_;  // By task.
+  absl::flat_hash_map<DeviceName, int> first_fitting_;
+  DeviceGroups source_groups_;
+  absl::flat_hash_map<std::string, int> pins_in_functions_;  // These nodes are made anew for each kind of step.
+};
+
+}  // namespace graphmill::master

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "master/master.h"
+#include "worker/rpc.h"
+
+namespace graphmill::master {
+
+// Answers one call of tensorflow.MasterService, or refuses a call of anything else.
+void Serve(Master& master, worker::EventLoop& loop, std::shared_ptr<worker::IncomingCall> call);
+
+}  // namespace graphmill::master

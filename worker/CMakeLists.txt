@@ -1,0 +1,1 @@
+graphmill_library(worker graphmill_compiler gRPC::grpc++ spdlog::spdlog)

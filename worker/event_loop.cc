@@ -1,0 +1,75 @@
+#include "worker/event_loop.h"
+
+#include <thread>
+
+#include <grpcpp/alarm.h>
+
+#include "common/turn.h"
+
+namespace graphmill::worker {
+namespace {
+
+// An answer from another task often comes sooner than a sleeping thread would wake.
+const auto kSpin = std::chrono::microseconds(getenv("GM_SPIN") ? atoi(getenv("GM_SPIN")) : 50);
+
+}  // namespace
+
+struct EventLoop::Event {
+  Hold hold;
+  absl::AnyInvocable<void(bool) &&> handler;
+};
+
+EventLoop::EventLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue)
+    : queue_(std::move(queue)),
+      own_hold_(queue_.get(), [](grpc::ServerCompletionQueue* idle) { idle->Shutdown(); }),
+      hold_(own_hold_) {
+  RunOnThread([this] { Poll(); });
+}
+
+void EventLoop::Drain() {
+  own_hold_ = nullptr;
+  has_stopped_.wait();
+}
+
+void* EventLoop::Tag(absl::AnyInvocable<void(bool) &&> handler) { return new Event{hold(), std::move(handler)}; }
+
+void EventLoop::Discard(void* tag) { delete static_cast<Event*>(tag); }
+
+EventLoop::Timer EventLoop::After(std::chrono::milliseconds delay, Job job) {
+  auto timer = std::make_shared<grpc::Alarm>();
+  const gpr_timespec when =
+      gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(delay.count(), GPR_TIMESPAN));
+  timer->Set(queue(), when, Tag([job = std::move(job)](bool rang) mutable {
+               if (rang) std::move(job)();
+             }));
+  return timer;
+}
+
+void EventLoop::Poll() {
+  for (bool polling = true; polling;) {
+    void* tag = nullptr;
+    bool ok = false;
+    if (!NextEvent(tag, ok)) {
+      std::promise<void>(std::move(stopped_)).set_value();
+      return;
+    }
+    const auto handle = [&] { std::move(std::unique_ptr<Event>(static_cast<Event*>(tag))->handler)(ok); };
+    const auto hand_over = [&] {
+      polling = false;
+      RunOnThread([this] { Poll(); });
+    };
+    Turn::Take(handle, hand_over);
+  }
+}
+
+bool EventLoop::NextEvent(void*& tag, bool& ok) {
+  const auto spin_until = std::chrono::steady_clock::now() + kSpin;
+  do {
+    const auto status = queue_->AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
+    if (status != grpc::CompletionQueue::TIMEOUT) return status == grpc::CompletionQueue::GOT_EVENT;
+    std::this_thread::yield();  // The task that we wait for may share this core.
+  } while (std::chrono::steady_clock::now() < spin_until);
+  return queue_->Next(&tag, &ok);
+}
+
+}  // namespace graphmill::worker

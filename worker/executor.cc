@@ -1,0 +1,78 @@
+#include "worker/executor.h"
+
+#include "common/turn.h"
+
+namespace graphmill::worker {
+
+std::shared_ptr<Executor> Executor::Start(std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets) {
+  auto executor = std::make_shared<Executor>(std::move(plan), traced, std::move(outlets));
+  executor->Post(OkStatus());
+  return executor;
+}
+
+Executor::Executor(std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets)
+    : plan_(std::move(plan)), traced_(traced), scope_(plan_->session()), outlets_(std::move(outlets)) {}
+
+void Executor::Abort(const Status& reason) {
+  Post(reason);
+  scope_.cancellation().Cancel(reason);
+}
+
+kernels::Completion Executor::CompletionFor(Firing firing) {
+  return [self = shared_from_this(), firing](StatusOr<std::vector<Tensor>> outputs) {
+    self->Post(Finished{firing, std::move(outputs)});
+  };
+}
+
+void Executor::Post(News news) {
+  {
+    const std::lock_guard lock(mutex_);
+    inbox_.push_back(std::move(news));
+    if (std::exchange(running_, true)) return;
+  }
+  RunSoon([self = shared_from_this()] { self->Run(); });
+}
+
+void Executor::Run() {
+  for (bool more = true;;) {
+    {
+      const std::lock_guard lock(mutex_);
+      news_.swap(inbox_);
+      if (!more && news_.empty()) {
+        running_ = false;
+        return;
+      }
+    }
+    const StatusOr<bool> advanced = CatchOutOfMemory([this] { return Advance(); });
+    if (!advanced.ok()) return End(advanced.status());
+    if (interpreter_->outcome()) return End(*interpreter_->outcome());
+    more = *advanced;
+    if (more) BeforeSlowWork();
+  }
+}
+
+StatusOr<bool> Executor::Advance() {
+  if (!interpreter_) {
+    GM_ASSIGN_OR_RETURN(const Program* program, plan_->program(traced_));
+    interpreter_.emplace(*program, scope_, static_cast<Host&>(*this), traced_);
+  }
+  for (News& news : news_) {
+    if (auto* token = std::get_if<Token>(&news)) {
+      interpreter_->Receive(std::move(*token));
+    } else if (auto* finished = std::get_if<Finished>(&news)) {
+      interpreter_->Complete(finished->firing, std::move(finished->outputs));
+    } else {
+      GM_RETURN_IF_ERROR(std::get<Status>(news));
+    }
+  }
+  news_.clear();
+  return interpreter_->RunAWhile();
+}
+
+void Executor::End(const Status& status) {
+  if (!status.ok()) scope_.cancellation().Cancel(status);
+  StepOutlets outlets = std::move(outlets_);
+  std::move(outlets.done)(status, status.ok() ? interpreter_->trace() : nullptr);
+}
+
+}  // namespace graphmill::worker

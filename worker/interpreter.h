@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "common/thread_pool.h"
+#include "kernels/scopes.h"
+#include "worker/frame.h"
+#include "worker/token.h"
+#include "worker/trace.h"
+
+namespace graphmill::worker {
+
+// One instruction in one iteration.
+struct Firing {
+  const Instruction* instruction = nullptr;
+  Iteration* iteration = nullptr;
+  int64_t start = 0;  // If traced.
+};
+
+// Runs one step of a program, by the rules of "Dynamic Control Flow in Large-Scale Machine Learning" (EuroSys 2018):
+// frames, iterations and dead tokens. One thread drives it at a time, so its bookkeeping needs no locks or atomics.
+// It never blocks: whatever must wait goes to the host, and comes back through Receive() or Complete().
+class Interpreter {
+ public:
+  class Host {
+   public:
+    virtual void Send(const TaskId& destination, Token token) = 0;
+    virtual void Fetch(int edge, Tensor value) = 0;
+    // What a kernel that finishes elsewhere calls, to have its outputs brought to Complete().
+    virtual kernels::Completion CompletionFor(Firing firing) = 0;
+
+   protected:
+    ~Host() = default;
+  };
+
+  // The arguments must outlive the interpreter, and the kernels that it has left running.
+  Interpreter(const Program& program, kernels::StepScope& scope, Host& host, bool traced);
+
+  void Receive(Token token);
+  void Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs);
+
+  // Fires what is ready, for a fraction of a millisecond or one costly kernel. Returns whether more is ready.
+  bool RunAWhile();
+
+  // The first error, or else OK once every node has fired.
+  const std::optional<Status>& outcome() const { return outcome_; }
+  const Trace* trace() const { return trace_ ? &*trace_ : nullptr; }
+
+ private:
+  struct Ready {
+    const Instruction* instruction;
+    Iteration* iteration;
+  };
+
+  void Fire(const Instruction& instruction, Iteration& iteration);
+  void FireCostly();
+  Status Dereference(const Instruction& instruction, Iteration& iteration);
+  std::span<const kernels::Input> Lend(const Instruction& instruction, Iteration& iteration);
+  void RunKernel(const Instruction& instruction, Iteration& iteration);
+  void RunElsewhere(const Instruction& instruction, Iteration& iteration, SpareCore* core);
+  void Switch(const Instruction& instruction, Iteration& iteration);
+  bool Merge(const Instruction& instruction, Iteration& iteration);
+  void Enter(const Instruction& instruction, Iteration& iteration, bool live);
+  void Exit(const Instruction& instruction, Iteration& iteration, bool live);
+  void FollowLoop(const Instruction& instruction, Iteration& iteration);
+  void Transmit(const Instruction& instruction, Iteration& iteration, bool live);
+  void AwaitToken(const Instruction& instruction, Iteration& iteration);
+  void AcceptToken(const Instruction& instruction, Iteration& iteration, Token token);
+
+  void Propagate(const Instruction& instruction, bool live, Iteration& destination);
+  void Schedule(const Instruction& instruction, Iteration& iteration);
+  void Finish(const Instruction& instruction, Iteration& iteration);
+  void CountDown(Iteration& iteration);
+  void Want(Iteration& iteration);
+  void RetireFinished(Frame* frame);
+  void Record(const Instruction& instruction, int64_t start);
+  void Fail(const Instruction& instruction, const Status& error);
+
+  const Program& program_;
+  kernels::StepScope& scope_;
+  Host& host_;
+  std::optional<Trace> trace_;
+  int64_t started_at_ = 0;  // Of the instruction that is firing, if traced.
+  std::optional<Status> outcome_;
+  Frame root_;
+
+  // A value goes on down one chain while it is in the cache. All else takes turns, so that no loop starves a node.
+  Ready next_ = {};
+  std::deque<Ready> ready_;
+  std::deque<Ready> costly_;  // Held back while anything quick is ready, since that may be a send.
+  int64_t work_ = 0;          // In units of about one tiny kernel.
+  int waiting_ = 0;           // Receives and kernels that the host will finish.
+
+  // Tokens and receives, whichever came first, by edge and iteration.
+  absl::flat_hash_map<std::pair<int32_t, uint64_t>, std::variant<Token, Ready>> rendezvous_;
+
+  std::vector<kernels::Input> inputs_;
+  std::vector<Tensor> outputs_;  // All undefined between firings. An output left undefined is dead.
+};
+
+}  // namespace graphmill::worker

@@ -1,0 +1,38 @@
+#include "worker/links.h"
+
+namespace graphmill::worker {
+
+Peer& Links::operator[](const TaskId& task) {
+  std::unique_lock lock(mutex_);
+  std::unique_ptr<Peer>& entry = peers_[task];
+  if (entry != nullptr) return *entry;
+  const auto address = cluster_.find(task);
+  entry =
+      std::make_unique<Peer>(self_, task, address != cluster_.end() ? std::optional(address->second) : std::nullopt);
+  Peer& peer = *entry;
+  const bool closed = closed_;
+  lock.unlock();
+  if (closed) peer.Close();
+  return peer;
+}
+
+void Links::Accept(std::shared_ptr<IncomingCall> call) {
+  std::make_shared<Stream>(self_.loop, static_cast<Listener&>(*this))->Accept(std::move(call));
+}
+
+void Links::Close() {
+  std::vector<Peer*> peers;
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    for (const auto& [task, peer] : peers_) peers.push_back(peer.get());
+  }
+  for (Peer* peer : peers) peer->Close();
+}
+
+void Links::OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> /*value*/) {
+  if (!message.has_hello()) return stream.Cancel();
+  (*this)[FromProto(message.hello().from())].Adopt(stream, message.hello());
+}
+
+}  // namespace graphmill::worker

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/cluster_spec.h"
+#include "worker/stream.h"
+
+namespace graphmill::worker {
+
+class Peer;
+
+// What is known of a task while a link to it is up.
+struct Contact {
+  int64_t epoch = 0;  // Counts the links to it. What a master has registered with a task lasts for one.
+  uint64_t incarnation = 0;
+  int64_t memory_limit = 0;
+};
+
+// Hears from other tasks. Calls about one peer's messages come in order, with no lock held, and must be quick.
+class PeerListener {
+ public:
+  virtual void OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> value) = 0;
+  // The link broke, or could not be made. Messages to and from the peer may be lost.
+  virtual void OnLost(Peer& peer, const Status& why) = 0;
+
+ protected:
+  ~PeerListener() = default;
+};
+
+// Another task, and the link to it. Whoever first needs the link dials, and both ends use it. If both dial at once,
+// each keeps to the streams that opened first, so that its own messages stay in order. Thread-safe.
+class Peer final : private Stream::Listener {
+ public:
+  struct Self {
+    TaskId task;
+    uint64_t incarnation;
+    EventLoop& loop;
+    PeerListener& listener;
+  };
+
+  // Without an address, the task can be reached only once it has dialled.
+  Peer(const Self& self, TaskId task, std::optional<std::string> address)
+      : self_(self), task_(std::move(task)), address_(std::move(address)) {}
+
+  const TaskId& task() const { return task_; }
+
+  // As of the latest link.
+  Contact contact() {
+    const std::lock_guard lock(mutex_);
+    return contact_;
+  }
+
+  // Calls back once the link is up, maybe at once. Waits for a task that has never answered, since tasks start in any
+  // order, but fails for one that has gone.
+  void WhenUp(absl::AnyInvocable<void(StatusOr<Contact>) &&> callback);
+
+  // Does nothing while the link is down: such messages are about state that went with it.
+  void Send(const link::Message& message);
+
+  // Dials if need be. If that fails, the listener hears of it.
+  void Send(StepId step, const Token& token);
+
+  // Takes over a stream that the task has dialled, whose first message was `hello`.
+  void Adopt(Stream& stream, const link::Hello& hello);
+
+  // Ends the link for good.
+  void Close();
+
+ private:
+  enum Lane { kSmall, kBulk };
+
+  void OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> value) override;
+  void OnClosed(Stream& stream, const std::string& why) override;
+
+  Parcel Hello(bool bulk) const;
+  Status CheckHello(const link::Hello& hello) const;
+  Status DialLocked(bool patient);
+  void Attach(Stream& stream, const link::Hello& hello);
+  // Drops the link, unless `culprit` is a stream of an earlier one.
+  void Lose(const Stream* culprit, std::string_view why);
+  bool OwnsLocked(const Stream& stream) const;
+
+  const Self& self_;
+  const TaskId task_;
+  const std::optional<std::string> address_;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Stream>> streams_;
+  std::array<Stream*, 2> writers_{};  // By lane. The link is up when the small lane has one.
+  std::vector<Parcel> unsent_;
+  std::vector<absl::AnyInvocable<void(StatusOr<Contact>) &&>> waiters_;
+  Contact contact_;
+  bool ever_up_ = false;
+  bool closed_ = false;
+};
+
+inline TaskId FromProto(const link::Task& proto) { return {proto.job(), proto.index()}; }
+
+inline void ToProto(const TaskId& task, link::Task& proto) {
+  proto.set_job(task.job);
+  proto.set_index(task.index);
+}
+
+}  // namespace graphmill::worker

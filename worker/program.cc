@@ -1,0 +1,232 @@
+#include "worker/program.h"
+
+#include <tuple>
+
+#include "compiler/simplify.h"
+
+namespace graphmill::worker {
+
+using compiler::Endpoint;
+using compiler::Node;
+using compiler::NodeId;
+
+class Program::Builder {
+ public:
+  Builder(Program& program, kernels::SessionScope& session, bool traced)
+      : program_(program), graph_(program.graph_), session_(session), traced_(traced), held_(graph_.size()) {}
+
+  Status Build() {
+    LayOutFrames();
+    program_.instructions_.resize(graph_.size());
+    ReserveOperands();
+    const std::vector<bool> fires = NodesThatFire();
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (const Status status = Describe(id, fires[id]); !status.ok()) return AtNode(graph_[id].name, status);
+    }
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (fires[id]) Connect(id);
+    }
+    LayOutEdges();
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (fires[id]) NoteIfReadyAtStart(program_.instructions_[id]);
+    }
+    for (const Instruction& instruction : program_.instructions_) CountEdgesThatNeverFire(instruction);
+    return OkStatus();
+  }
+
+ private:
+  struct OutEdge {
+    NodeId source;
+    Edge edge;
+  };
+
+  void LayOutFrames() {
+    program_.frames_.resize(graph_.frames.size());
+    for (int id = 1; id < graph_.frames.size(); ++id) {
+      program_.frames_[id].parallel_iterations = graph_.frames[id].parallel_iterations;
+      program_.frames_[id].position = program_.frames_[graph_.frames[id].parent].num_loops++;
+    }
+  }
+
+  // Instructions hold spans of these arrays, which therefore must never move.
+  void ReserveOperands() {
+    size_t operands = 0;
+    size_t references = 0;
+    for (const Node& node : graph_.nodes) {
+      operands += node.inputs.size();
+      references += std::ranges::count_if(node.inputs, [&](Endpoint input) { return graph_.IsReference(input); });
+    }
+    program_.operands_.reserve(operands);
+    program_.dereferences_.reserve(references);
+  }
+
+  // Whether `consumer` can read its input from the program's constants, with nothing to wait for.
+  bool IsPreloaded(const Node& source, const Node& consumer) const {
+    return !traced_ && source.role == Role::kConstant && source.controls.empty() && consumer.role != Role::kMerge;
+  }
+
+  std::vector<bool> NodesThatFire() const {
+    std::vector<bool> fires(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (node.role != Role::kConstant || node.required) fires[id] = true;
+      for (const Endpoint input : node.inputs) {
+        if (!IsPreloaded(graph_[input.node], node)) fires[input.node] = true;
+      }
+      for (const Endpoint control : node.controls) fires[control.node] = true;
+    }
+    return fires;
+  }
+
+  Status Describe(NodeId id, bool fires) {
+    const Node& node = graph_[id];
+    const kernels::Operation& op = *node.op;
+    FrameLayout& frame = program_.frames_[node.frame];
+    Instruction& instruction = program_.instructions_[id];
+    instruction.role = node.role;
+    instruction.node = &node;
+    instruction.op = &op;
+    instruction.num_outputs = static_cast<int32_t>(op.outputs.size());
+    program_.most_inputs_ = std::max<int>(program_.most_inputs_, op.inputs.size());
+    program_.most_outputs_ = std::max<int>(program_.most_outputs_, op.outputs.size());
+    if (fires) {
+      instruction.index = static_cast<int32_t>(frame.first.readiness.size());
+      frame.first.readiness.emplace_back();
+      frame.later.readiness.emplace_back();
+    }
+    switch (node.role) {
+      case Role::kSend:
+        instruction.destination = &program_.destinations_.emplace_back(
+            TaskId{op.attr<std::string>("job"), static_cast<int>(op.attr<int64_t>("task"))});
+        [[fallthrough]];
+      case Role::kRecv:
+      case Role::kFeed:
+      case Role::kFetch:
+        instruction.number = static_cast<int32_t>(op.attr<int64_t>("edge"));
+        return OkStatus();
+      case Role::kEnter:
+      case Role::kJoinLoop: {
+        FrameLayout& loop = program_.frames_[node.output_frame];
+        ++loop.num_entries;
+        instruction.number = node.role == Role::kEnter && op.attr<bool>("is_constant") ? loop.num_invariants++ : -1;
+        if (instruction.number >= 0) held_[id] = {Operand::kInvariants, instruction.number};
+        return OkStatus();
+      }
+      case Role::kExit:
+        instruction.number = static_cast<int32_t>(frame.exits.size());
+        frame.exits.push_back(&instruction);
+        return OkStatus();
+      case Role::kFollowLoop:
+        frame.follows = true;
+        return OkStatus();
+      case Role::kSwitch:
+      case Role::kMerge:
+      case Role::kNextIteration:
+      case Role::kControlTrigger:
+        return OkStatus();
+      case Role::kConstant:
+        held_[id] = {Operand::kConstants, static_cast<int32_t>(program_.constants_.size())};
+        program_.constants_.push_back(op.attr<Tensor>("value"));
+        [[fallthrough]];
+      default:
+        GM_ASSIGN_OR_RETURN(instruction.kernel, kernels::Kernel::Make({op, node.name, session_}));
+        instruction.role = Role::kKernel;
+        instruction.waits = instruction.kernel.waits();
+        instruction.costly = op.def->costly;
+        return OkStatus();
+    }
+  }
+
+  // Gives the node its operands, and its sources their edges to it.
+  void Connect(NodeId id) {
+    const Node& node = graph_[id];
+    FrameLayout& frame = program_.frames_[node.frame];
+    Instruction& instruction = program_.instructions_[id];
+    const bool is_merge = node.role == Role::kMerge;
+    int edges = 0;
+    const auto add_edge = [&](Endpoint source, int32_t slot, Edge::Kind kind) {
+      out_edges_.push_back({source.node, {&instruction, instruction.index, source.port, slot, kind, false}});
+      if (source.port == 1) program_.instructions_[source.node].gives_index = true;
+      ++edges;
+    };
+
+    instruction.first_slot = frame.num_slots;
+    const size_t first_dereference = program_.dereferences_.size();
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      const Endpoint input = node.inputs[i];
+      Operand operand = held_[input.node];
+      if (!IsPreloaded(graph_[input.node], node)) {
+        if (operand.bank != Operand::kInvariants) operand = {Operand::kSlots, frame.num_slots++};
+        add_edge(input, operand.bank == Operand::kSlots ? operand.index : -1,
+                 is_merge ? Edge::kMergeData : Edge::kPlain);
+      }
+      if (graph_.IsReference(input) && !node.op->inputs[i].is_ref) {
+        program_.dereferences_.push_back({operand, frame.num_slots, node.op->inputs[i].dtype});
+        operand = {Operand::kSlots, frame.num_slots++};
+      }
+      program_.operands_.push_back(operand);
+    }
+    instruction.end_slot = frame.num_slots;
+    instruction.operands = std::span(program_.operands_).last(node.inputs.size());
+    instruction.dereferences = std::span(program_.dereferences_).subspan(first_dereference);
+
+    const int data_edges = edges;
+    for (const Endpoint control : node.controls) add_edge(control, -1, is_merge ? Edge::kMergeControl : Edge::kPlain);
+    frame.first.readiness[instruction.index] = frame.later.readiness[instruction.index] =
+        is_merge ? Readiness{edges - data_edges + 1, data_edges} : Readiness{edges, 0};
+  }
+
+  // The last edge that takes a value moves it, so that a sole consumer may overwrite it. Ops that make a list from a
+  // list come last, and so tend to run once those that only read it have let go.
+  void LayOutEdges() {
+    const auto key = [](const OutEdge& out) {
+      const kernels::ArgTypes& outputs = out.edge.target->op->outputs;
+      return std::tuple(out.source, out.edge.port, out.edge.slot >= 0,
+                        !outputs.empty() && outputs[0].dtype == DType::kVariant);
+    };
+    std::ranges::stable_sort(out_edges_, {}, key);
+    program_.edges_.reserve(out_edges_.size());
+    for (size_t i = 0; i < out_edges_.size(); ++i) {
+      const OutEdge& out = out_edges_[i];
+      const OutEdge* next = i + 1 < out_edges_.size() ? &out_edges_[i + 1] : nullptr;
+      program_.edges_.push_back(out.edge);
+      program_.edges_.back().moves = next == nullptr || next->source != out.source || next->edge.port != out.edge.port;
+      std::span<const Edge>& edges = program_.instructions_[out.source].edges;
+      edges = std::span(program_.edges_).last(edges.size() + 1);
+    }
+  }
+
+  void NoteIfReadyAtStart(const Instruction& instruction) {
+    FrameLayout& frame = program_.frames_[instruction.node->frame];
+    if (frame.first.readiness[instruction.index].pending > 0) return;
+    frame.first.ready.push_back(&instruction);
+    frame.later.ready.push_back(&instruction);
+  }
+
+  void CountEdgesThatNeverFire(const Instruction& source) {
+    const bool enters_once = (source.role == Role::kEnter || source.role == Role::kJoinLoop) && source.number < 0;
+    if (!enters_once && source.role != Role::kNextIteration) return;
+    FrameLayout& frame = program_.frames_[source.node->output_frame];
+    IterationStart& start = enters_once ? frame.later : frame.first;
+    for (const Edge& edge : source.edges) {
+      if (start.readiness[edge.target_index].Arrive(edge.kind, false)) start.ready.push_back(edge.target);
+    }
+  }
+
+  Program& program_;
+  const compiler::Graph& graph_;
+  kernels::SessionScope& session_;
+  const bool traced_;
+  std::vector<Operand> held_;  // Where the value of a constant or a loop invariant stays.
+  std::vector<OutEdge> out_edges_;
+};
+
+StatusOr<std::unique_ptr<const Program>> Program::Build(compiler::Graph partition, kernels::SessionScope& session,
+                                                        bool traced) {
+  auto program = std::make_unique<Program>();
+  program->graph_ = traced ? std::move(partition) : compiler::Simplify(std::move(partition));
+  GM_RETURN_IF_ERROR(Builder(*program, session, traced).Build());
+  return program;
+}
+
+}  // namespace graphmill::worker

@@ -1,0 +1,143 @@
+#include "worker/wire.h"
+
+#include <cstring>
+
+#include "common/allocator.h"
+#include "common/tensor_proto.h"
+
+namespace graphmill::worker {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+
+constexpr int64_t kSliceBytes = int64_t{1} << 20;
+constexpr size_t kLengthBytes = sizeof(uint32_t);
+
+std::string WithLength(const link::Message& message) {
+  const size_t size = message.ByteSizeLong();
+  if (size > INT32_MAX) throw OutOfMemory("strings, and lists of small tensors, can cross tasks only 2 GiB at a time");
+  std::string bytes(kLengthBytes + size, '\0');
+  message.SerializeWithCachedSizesToArray(
+      CodedOutputStream::WriteLittleEndian32ToArray(size, reinterpret_cast<uint8_t*>(bytes.data())));
+  return bytes;
+}
+
+// A slice that keeps `owner` alive until gRPC has sent it.
+template <class Owner>
+grpc::Slice Borrow(const void* data, size_t size, std::unique_ptr<Owner> owner) {
+  return {const_cast<void*>(data), size, [](void* held) { delete static_cast<Owner*>(held); }, owner.release()};
+}
+
+}  // namespace
+
+Parcel::Parcel(const link::Message& message) : head(WithLength(message)) {}
+
+Parcel::Parcel(StepId step, const Token& token) {
+  // Most tokens are small enough to be put together on the stack.
+  alignas(8) char block[1024];
+  google::protobuf::Arena arena(block, sizeof block);
+  auto& message = *google::protobuf::Arena::CreateMessage<link::Message>(&arena);
+  link::Token& proto = *message.mutable_token();
+  proto.set_step(step);
+  proto.set_edge(token.edge);
+  proto.set_iteration(token.iteration);
+  proto.set_dead(token.dead);
+  if (token.value.defined()) ToProto(token.value, *proto.mutable_value(), &tail);
+  for (const Tensor& tensor : tail) proto.set_tail_bytes(proto.tail_bytes() + tensor.bytes());
+  head = WithLength(message);
+}
+
+bool Parcel::bulky() const { return !tail.empty() || head.size() >= kLargeBufferBytes; }
+
+void Outbox::Add(Parcel parcel) {
+  if (gathered_.empty()) {
+    gathered_ = std::move(parcel.head);
+  } else {
+    gathered_ += parcel.head;
+  }
+  if (parcel.tail.empty() && gathered_.size() < kSliceBytes) return;
+  SealGathered();
+  for (const Tensor& tensor : parcel.tail) {
+    for (int64_t offset = 0; offset < tensor.bytes(); offset += kSliceBytes) {
+      slices_.push_back(Borrow(tensor.raw() + offset, std::min(kSliceBytes, tensor.bytes() - offset),
+                               std::make_unique<Tensor>(tensor)));
+    }
+  }
+}
+
+void Outbox::SealGathered() {
+  auto bytes = std::make_unique<std::string>(std::exchange(gathered_, {}));
+  const std::string& view = *bytes;
+  slices_.push_back(Borrow(view.data(), view.size(), std::move(bytes)));
+}
+
+grpc::ByteBuffer Outbox::TakeSome() {
+  if (!gathered_.empty()) SealGathered();
+  absl::InlinedVector<grpc::Slice, 2> taken;
+  for (int64_t bytes = 0; bytes < kSliceBytes && !slices_.empty(); slices_.pop_front()) {
+    bytes += taken.emplace_back(std::move(slices_.front())).size();
+  }
+  return {taken.data(), taken.size()};
+}
+
+Status Unpacker::Consume(std::span<const uint8_t> bytes, Handler handler) {
+  while (true) {
+    if (part_ == Part::kLength) {
+      const uint8_t* length = Collect(bytes, kLengthBytes);
+      if (length == nullptr) return OkStatus();
+      CodedInputStream::ReadLittleEndian32FromArray(length, &message_bytes_);
+      if (message_bytes_ == 0 || message_bytes_ > INT32_MAX) return InvalidArgument("a message has a bad length");
+      pieces_.clear();
+      part_ = Part::kMessage;
+    }
+    if (part_ == Part::kMessage) {
+      const uint8_t* message = Collect(bytes, message_bytes_);
+      if (message == nullptr) return OkStatus();
+      if (!message_.ParseFromArray(message, static_cast<int>(message_bytes_)))
+        return InvalidArgument("a message is malformed");
+      pieces_.clear();
+      pieces_.shrink_to_fit();
+      value_ = message_.token().has_value() ? FromProto(message_.token().value(), &unfilled_) : Tensor();
+      if (!value_.ok()) unfilled_.clear();
+      std::ranges::reverse(unfilled_);
+      tail_bytes_ = message_.token().tail_bytes();
+      part_ = Part::kTail;
+    }
+    if (!FillTail(bytes)) return OkStatus();
+    if (!unfilled_.empty()) return InvalidArgument("a tensor is cut short");
+    part_ = Part::kLength;
+    handler(message_, std::move(value_));
+    message_.Clear();
+  }
+}
+
+const uint8_t* Unpacker::Collect(std::span<const uint8_t>& bytes, size_t size) {
+  const std::span<const uint8_t> taken = bytes.first(std::min(bytes.size(), size - pieces_.size()));
+  bytes = bytes.subspan(taken.size());
+  if (taken.size() == size) return taken.data();
+  pieces_.append(reinterpret_cast<const char*>(taken.data()), taken.size());
+  return pieces_.size() == size ? reinterpret_cast<const uint8_t*>(pieces_.data()) : nullptr;
+}
+
+// The elements of a tensor that could not be allocated are skipped, so that only its step fails.
+bool Unpacker::FillTail(std::span<const uint8_t>& bytes) {
+  while (tail_bytes_ > 0 && !bytes.empty()) {
+    size_t size = std::min<uint64_t>(bytes.size(), tail_bytes_);
+    if (!unfilled_.empty()) {
+      Tensor& tensor = unfilled_.back();
+      size = std::min<size_t>(size, tensor.bytes() - filled_bytes_);
+      std::memcpy(tensor.raw() + filled_bytes_, bytes.data(), size);
+      filled_bytes_ += size;
+      if (filled_bytes_ == tensor.bytes()) {
+        unfilled_.pop_back();
+        filled_bytes_ = 0;
+      }
+    }
+    bytes = bytes.subspan(size);
+    tail_bytes_ -= size;
+  }
+  return tail_bytes_ == 0;
+}
+
+}  // namespace graphmill::worker

@@ -1,0 +1,168 @@
+#include "worker/worker.h"
+
+#include "common/turn.h"
+#include "compiler/graph_proto.h"
+
+namespace graphmill::worker {
+namespace {
+
+// Tokens that wait this long for their step are of one whose master died before starting it here.
+constexpr auto kEarlyLifetime = std::chrono::minutes(10);
+
+void ReportDone(Peer& master, StepId step, const std::string& device, const Status& status, const Trace* trace) {
+  link::Message message;
+  link::Done& done = *message.mutable_done();
+  done.set_step(step);
+  done.set_code(static_cast<int>(status.code()));
+  done.set_error(std::string(status.message()));
+  const Status sent = CatchOutOfMemory([&] {
+    if (trace != nullptr) trace->ToProto(device, *done.mutable_trace());
+    master.Send(message);
+    return OkStatus();
+  });
+  if (!sent.ok()) ReportDone(master, step, device, sent, nullptr);
+}
+
+// Freeing a plan or a session may take long, and may cancel other steps.
+template <class T>
+void DropLater(T doomed) {
+  RunSoon([doomed = std::move(doomed)] { BeforeSlowWork(); });
+}
+
+}  // namespace
+
+std::shared_ptr<kernels::SessionScope> Worker::NewSession(bool isolated) const {
+  auto session = std::make_shared<kernels::SessionScope>();
+  session->device = device_;
+  if (!isolated) session->shared = shared_resources_;
+  return session;
+}
+
+void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> value) {
+  switch (message.kind_case()) {
+    case link::Message::kToken: {
+      const link::Token& token = message.token();
+      if (!value.ok()) return Abort(token.step(), Prefixed(Cat("Receiving from ", peer.task()), value.status()));
+      return Deliver(token.step(),
+                     {static_cast<int32_t>(token.edge()), token.iteration(), token.dead(), *std::move(value)});
+    }
+    case link::Message::kRegister:
+      return Register(peer, *message.mutable_register_());
+    case link::Message::kStart:
+      return StartRegistered(peer, message.start());
+    case link::Message::kAbort:
+      return Abort(message.abort().step(), Cancelled("The step has failed or was cancelled"));
+    case link::Message::kRelease: {
+      const std::lock_guard lock(mutex_);
+      return DropLater(masters_[&peer].plans.extract(message.release().plan()));
+    }
+    case link::Message::kCloseSession: {
+      const std::lock_guard lock(mutex_);
+      return DropLater(masters_[&peer].sessions.extract(message.close_session().session()));
+    }
+    default:
+      return;
+  }
+}
+
+void Worker::OnLost(Peer& peer, const Status& why) {
+  link::Message news;
+  ToProto(peer.task(), *news.mutable_link_lost()->mutable_task());
+  news.mutable_link_lost()->set_reason(std::string(why.message()));
+  std::vector<StepId> orphans;
+  {
+    const std::lock_guard lock(mutex_);
+    DropLater(masters_.extract(&peer));
+    // Only their masters know which steps need both tasks, and ours may be over here with its tokens lost.
+    for (const auto& [master, registered] : masters_) master->Send(news);
+    for (const auto& [step, running] : running_) {
+      if (running.master == &peer) orphans.push_back(step);
+    }
+  }
+  for (const StepId step : orphans) Abort(step, why);
+}
+
+void Worker::Register(Peer& master, link::Register& request) {
+  const std::lock_guard lock(mutex_);
+  Registered& registered = masters_[&master];
+  std::shared_ptr<kernels::SessionScope>& session = registered.sessions[request.session()];
+  if (session == nullptr) session = NewSession(request.isolated());
+  registered.plans[request.plan()] = std::make_shared<Plan>(
+      session, [bytes = std::move(*request.mutable_partition())] { return compiler::ParsePartition(bytes); });
+}
+
+void Worker::StartRegistered(Peer& master, const link::Start& request) {
+  const StepId step = request.step();
+  std::shared_ptr<Plan> plan;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto& plans = masters_[&master].plans;
+    if (const auto found = plans.find(request.plan()); found != plans.end()) plan = found->second;
+  }
+  if (plan == nullptr) {
+    Forget(step, /*failed=*/true);
+    return ReportDone(master, step, device_, Aborted(device_, " no longer knows this session. Open a new one"),
+                      nullptr);
+  }
+  StartFor(&master, step, std::move(plan), request.traced(),
+           {.fetch = [](int /*edge*/, const Tensor& /*value*/) {},  // Fetches are all in the master's own share.
+            .done = [this, &master, step](const Status& status,
+                                          const Trace* trace) { ReportDone(master, step, device_, status, trace); }});
+}
+
+void Worker::StartFor(const Peer* master, StepId step, std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets) {
+  outlets.send = [this, step](const TaskId& destination, const Token& token) { links_[destination].Send(step, token); };
+  outlets.done = [this, step, hold = loop_.hold(), done = std::move(outlets.done)](const Status& status,
+                                                                                   const Trace* trace) mutable {
+    Forget(step, !status.ok());
+    std::move(done)(status, trace);
+  };
+  const std::lock_guard lock(mutex_);
+  if (running_.contains(step)) return;
+  const std::shared_ptr<Executor> executor = Executor::Start(std::move(plan), traced, std::move(outlets));
+  running_[step] = {executor, master};
+  if (auto early = early_.extract(step)) {
+    for (Token& token : early.mapped().tokens) executor->Deliver(std::move(token));
+    if (!early.mapped().error.ok()) RunSoon([executor, error = early.mapped().error] { executor->Abort(error); });
+  }
+}
+
+void Worker::Deliver(StepId step, Token token) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = running_.find(step); found != running_.end()) {
+    found->second.executor->Deliver(std::move(token));
+  } else if (Early* early = EarlyLocked(step)) {
+    early->tokens.push_back(std::move(token));
+  }
+}
+
+void Worker::Abort(StepId step, const Status& reason) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = running_.find(step); found != running_.end()) {
+    const std::shared_ptr<Executor> executor = found->second.executor;
+    lock.unlock();
+    executor->Abort(reason);
+  } else if (!absl::IsCancelled(reason) && EarlyLocked(step) != nullptr) {
+    // A cancellation follows its start, so its step is over. Any other reason is news for a step yet to start.
+    early_[step].error = reason;
+  }
+}
+
+void Worker::Forget(StepId step, bool failed) {
+  const std::lock_guard lock(mutex_);
+  running_.erase(step);
+  if (!failed) return;
+  failed_.Add(step);
+  early_.erase(step);
+}
+
+Worker::Early* Worker::EarlyLocked(StepId step) {
+  if (failed_.contains(step)) return nullptr;
+  if (const Clock::time_point now = Clock::now(); now >= next_sweep_) {
+    absl::erase_if(early_, [&](const auto& entry) { return now - entry.second.since > kEarlyLifetime; });
+    next_sweep_ = now + kEarlyLifetime;
+  }
+  return &early_[step];
+}
+
+}  // namespace graphmill::worker
