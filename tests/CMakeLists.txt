@@ -20,9 +20,10 @@ endforeach()
 
 # These start real tasks.
 foreach(folder master client cli)
-  if(TARGET ${folder}_test AND TARGET graphmill)
+  if(TARGET ${folder}_test)
     target_link_libraries(${folder}_test graphmill_client)
     add_dependencies(${folder}_test graphmill)
-    target_compile_definitions(${folder}_test PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>")
+    target_compile_definitions(${folder}_test PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>"
+                                                      GRAPHMILL_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
   endif()
 endforeach()

@@ -1,0 +1,160 @@
+#include <cstdio>
+
+#include "cli/files.h"
+#include "client/local_cluster.h"
+#include "protos/master.pb.h"
+#include "tests/cli/npy_file.h"
+#include "tests/client/scratch_folder.h"
+#include "tests/support/matchers.h"
+
+namespace graphmill::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr char kScaleGraph[] = R"(
+  node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+  node {
+    name: "w" op: "VariableV2"
+    attr { key: "dtype" value { type: DT_FLOAT } }
+    attr { key: "shape" value { shape { dim { size: 2 } } } }
+  }
+  node { name: "init" op: "Assign" input: ["w", "x"] attr { key: "T" value { type: DT_FLOAT } } }
+  node { name: "y" op: "Mul" input: ["w", "x"] attr { key: "T" value { type: DT_FLOAT } } })";
+
+// Uses the command from a shell, as its users do.
+class Command : public testing::Test {
+ protected:
+  Command() {
+    folder_.Write("scale.pbtxt", kScaleGraph);
+    folder_.Write("x.npy", NpyFile{"'<f4'", "(2,)", BytesOf<float>({1.5, 3})}.Bytes());
+  }
+
+  // All that `script` prints, and then "exit N". It can wait on the FIFO `sync`. Every process that it starts holds the
+  // pipe that is read here, so this returns only once they have all ended.
+  std::string Shell(const std::string& script) const {
+    const std::string prologue =
+        Cat("exec 2>&1; cd '", folder_.path(), "'; rm -f sync; mkfifo sync\n",
+            "unset TF_CONFIG GRAPHMILL_TARGET; PATH=$(dirname '" GRAPHMILL_PROGRAM "'):$PATH\n");
+    const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(Cat(prologue, script, "\necho exit $?").c_str(), "r"),
+                                                     pclose);
+    std::string output;
+    for (int byte = 0; (byte = std::fgetc(pipe.get())) != EOF;) output += static_cast<char>(byte);
+    return output;
+  }
+
+  static testing::Matcher<std::string> Says(const std::string& phrase, int exit_code) {
+    return AllOf(HasSubstr(phrase), EndsWith(Cat("exit ", exit_code, "\n")));
+  }
+
+  const ScratchFolder folder_;
+};
+
+TEST_F(Command, ExplainsItself) {
+  EXPECT_THAT(Shell("graphmill --version"), ContainsRegex("^graphmill [0-9.]+\nexit 0"));
+  for (const char* command : {"", "serve", "up", "run"}) {
+    EXPECT_THAT(Shell(Cat("graphmill ", command, " --help")), Says(Cat("Example:\n  graphmill ", command), 0));
+  }
+}
+
+TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
+  const std::tuple<const char*, const char*, int> cases[] = {
+      {"graphmill", "Usage:", 2},
+      {"graphmill serf", "serf", 2},
+      {"graphmill serve", "no cluster to join", 2},
+      {"graphmill serve --transport pigeon", "--transport: pigeon", 2},
+      {"graphmill serve --cluster absent.json", "absent.json: No such file", 2},
+      {R"(graphmill serve --cluster '{"ps": [7]}')", "--cluster: cluster.ps[0]", 2},
+      {R"(graphmill serve --cluster '{"ps": ["localhost:7"]}' --task 1)", "has no /task:1, only /job:ps/task:0", 2},
+      {"TF_CONFIG={ graphmill serve", "TF_CONFIG: Malformed JSON", 2},
+      {"graphmill up --workers 0", "--workers", 2},
+      {"graphmill up --workers 1 true", "true", 2},
+      {"graphmill up --workers 1 -- ./absent", "Cannot run './absent'", 1},
+      {"graphmill run scale.pbtxt", "--fetch is required", 2},
+      {"graphmill run scale.pbtxt --fetch y --feed x.npy", "NAME=FILE.npy", 2},
+      {"graphmill run scale.pbtxt --fetch y --target localhost:7", "grpc://host:port", 2},
+      {"graphmill run absent.pb --fetch y", "Cannot read absent.pb", 1},
+      {"graphmill run scale.pbtxt --fetch y --feed x=scale.pbtxt", "scale.pbtxt: it is not a .npy file", 1},
+      {"graphmill run scale.pbtxt --fetch y --feed x=x.npy", "FAILED_PRECONDITION", 1},
+      {"graphmill run scale.pbtxt --fetch y --init init", "--init init: ", 1},
+      {"graphmill run scale.pbtxt --fetch init --feed x=x.npy --trace absent/t.pb", "Cannot write absent/t.pb", 1},
+  };
+  for (const auto& [script, phrase, exit_code] : cases) EXPECT_THAT(Shell(script), Says(phrase, exit_code)) << script;
+}
+
+TEST_F(Command, ServePrefersFlagsToTfConfigAndStopsCleanly) {
+  // The cluster holds the port for us.
+  auto cluster = Must(client::LocalCluster::Start({{{"worker", 1}}, GRAPHMILL_PROGRAM}));
+  const std::string address = cluster.spec().begin()->second;
+  folder_.Write("cluster.json", Cat("\xEF\xBB\xBF{\"ps\": {\"4\": \"", address, "\"}}\r\n"));
+  const std::string serve = R"(TF_CONFIG='{"task": {"type": "chief", "index": 4}}' )"
+                            "graphmill serve --cluster cluster.json --job ps --transport grpc";
+  EXPECT_THAT(Shell(serve), Says(address, 1));
+
+  cluster.Kill({"worker", 0});
+  for (const char* signal : {"TERM", "INT"}) {
+    EXPECT_THAT(Shell(Cat(serve, " --ready-fd 3 3>sync & read _ <sync; kill -", signal, " $!; wait $!")),
+                ContainsRegex(Cat("^[^\n]* /job:ps/task:4 [^\n]* listens on grpc://", address, "\nexit 0\n$")));
+  }
+}
+
+TEST_F(Command, RunNeedsNoCluster) {
+  EXPECT_EQ(Shell("graphmill run --init init --feed x=x.npy --fetch y --fetch w:0 scale.pbtxt"),
+            "y: float[2] = [2.25 9]\nw:0: float[2] = [1.5 3]\nexit 0\n");
+}
+
+TEST_F(Command, UpPrintsATargetWhoseVariablesOutliveARun) {
+  EXPECT_EQ(Shell(R"(graphmill up --workers 1 --ps 1 >sync 2>log & read target <sync
+                     graphmill run scale.pbtxt --target $target --feed x=x.npy --fetch init >/dev/null
+                     GRAPHMILL_TARGET=$target graphmill run scale.pbtxt --fetch w
+                     kill $!; wait $!)"),
+            "w: float[2] = [1.5 3]\nexit 0\n");
+}
+
+TEST_F(Command, UpIsTransparentToItsCommand) {
+  EXPECT_THAT(Shell("graphmill up --workers 1 -- printf '<%s>' [1,2] '' -- run --help"),
+              Says("<[1,2]><><--><run><--help>", 0));
+  EXPECT_THAT(Shell("echo in | graphmill up --workers 1 -- sh -c 'cat; exit 7'"), Says("in\n", 7));
+  EXPECT_THAT(Shell("graphmill up --workers 1 -- sh -c 'kill -9 $$'"), Says("", 137));
+  EXPECT_THAT(Shell(R"(graphmill up --workers 1 -- sh -c 'trap "echo told; exit 5" TERM; sleep 60 & echo >sync; wait' &
+                       read _ <sync; kill $!; wait $!)"),
+              Says("told", 5));
+}
+
+TEST_F(Command, UpLeavesNoProcessBehind) {
+  folder_.Write("linger", "setsid sh -c 'echo >sync; sleep 60; echo survived' & wait");
+  for (const char* script : {
+           "graphmill up --workers 2 -- sh -c 'sh linger & read _ <sync'",
+           "graphmill up --workers 2 -- sh linger & read _ <sync; kill -9 $!",
+           "graphmill up --workers 2 >sync & read _ <sync; kill -9 $!",
+       }) {
+    EXPECT_THAT(Shell(script), AllOf(Says("task:1", 0), Not(HasSubstr("survived")))) << script;
+  }
+}
+
+TEST_F(Command, UpReportsTasksThatDie) {
+  EXPECT_THAT(Shell(R"(graphmill up --workers 2 >sync 2>log & read _ <sync
+                       kill -9 $(sed -n 's/.*(pid \([0-9]*\)).*/\1/p' log)
+                       wait $!; status=$?; cat log; (exit $status))"),
+              Says("/job:worker/task:1 was killed by signal 9", 1));
+}
+
+TEST_F(Command, TheDemoShowsItsArrayLandingWithItsFirstWrite) {
+  const std::string output = Shell("graphmill up --workers 3 -- graphmill run '" GRAPHMILL_EXAMPLES
+                                   "/squares.pbtxt' --fetch squares --fetch total --trace demo.pb");
+  EXPECT_THAT(output, Says("squares: int32[8] = [0 1 4 9 16 25 36 49]\ntotal: int32[] = 140\n", 0));
+  for (const char* placement : {"0/device:CPU:0 ran[^:]* total", "1/device:CPU:0 ran[^:]* loop/increment \\(x8\\)",
+                                "2/device:CPU:0 ran[^:]* array,[^:]* loop/write \\(x8\\)"}) {
+    EXPECT_THAT(output, ContainsRegex(Cat("task:", placement)));
+  }
+  tensorflow::RunMetadata trace;
+  ASSERT_TRUE(trace.ParseFromString(Must(cli::ReadFile(folder_.path("demo.pb")))));
+  EXPECT_EQ(trace.step_stats().dev_stats_size(), 3);
+}
+
+}  // namespace
+}  // namespace graphmill::test
