@@ -70,7 +70,7 @@ struct FloorMod : Division {
     } else {
       rest = std::fmod(x, y);
     }
-    return rest != 0 && (rest < T(0)) != (y < T(0)) ? static_cast<T>(rest + y) : rest;
+    return rest != 0 && (rest < T{0}) != (y < T{0}) ? static_cast<T>(rest + y) : rest;
   }
 };
 
@@ -81,7 +81,7 @@ struct FloorDiv : Division {
   GM_HOST_DEVICE T operator()(T x, T y) const {
     const T quotient = Div()(x, y);
     if constexpr (std::integral<T>) {
-      const bool rounded_up = Mul()(quotient, y) != x && (x < T(0)) != (y < T(0));
+      const bool rounded_up = Mul()(quotient, y) != x && (x < T{0}) != (y < T{0});
       return rounded_up ? static_cast<T>(quotient - 1) : quotient;
     } else {
       return std::floor(quotient);
@@ -107,7 +107,7 @@ struct Pow : Formula {
       }
       return power;
     } else if constexpr (Complex<T>) {
-      return y == T(0) ? T(1) : std::pow(x, y);
+      return y == T{0} ? T{1} : std::pow(x, y);
     } else {
       return std::pow(x, y);
     }
@@ -120,7 +120,8 @@ struct Maximum : Formula {
   using Types = RealTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x, T y) const {
-    return x < y || y != y ? y : x;
+    const T greater = x < y ? y : x;
+    return y != y ? y : greater;
   }
 };
 
@@ -129,7 +130,8 @@ struct Minimum : Formula {
   using Types = RealTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x, T y) const {
-    return y < x || y != y ? y : x;
+    const T lesser = y < x ? y : x;
+    return y != y ? y : lesser;
   }
 };
 
@@ -233,7 +235,7 @@ struct SigmoidGrad : Gradient {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(y * (T(1) - y));
+    return dy * Conjugate(y * (T{1} - y));
   }
 };
 
@@ -242,7 +244,7 @@ struct TanhGrad : Gradient {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(T(1) - y * y);
+    return dy * Conjugate(T{1} - y * y);
   }
 };
 
@@ -252,7 +254,7 @@ struct ReluGrad : Gradient {
   using Types = RealTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T dy, T x) const {
-    return Mul()(dy, x > T(0) ? T(1) : T(0));
+    return Mul()(dy, x > T{0} ? T{1} : T{0});
   }
 };
 
@@ -273,7 +275,7 @@ GM_HOST_DEVICE T Identity() {
   } else if constexpr (std::same_as<Reducer, Minimum>) {
     return Limits::has_infinity ? Limits::infinity() : Limits::max();
   } else {
-    return T(std::same_as<Reducer, Mul> || std::same_as<Reducer, LogicalAnd> ? 1 : 0);
+    return static_cast<T>(std::same_as<Reducer, Mul> || std::same_as<Reducer, LogicalAnd> ? 1 : 0);
   }
 }
 

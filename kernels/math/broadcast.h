@@ -50,6 +50,7 @@ class BroadcastWalk {
 
   void Move(int64_t axis, int64_t distance, Ints& index, Offsets& offsets) const {
     index[axis] += distance;
+#pragma GCC unroll kMaxOperands
     for (int i = 0; i < kMaxOperands; ++i) offsets[i] += distance * dims_[axis].strides[i];
   }
 

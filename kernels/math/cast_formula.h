@@ -14,7 +14,7 @@ struct Cast : Formula {
     if constexpr (Complex<From> && !Complex<To>) {
       return (*this)(x.real());
     } else if constexpr (Complex<To> && !Complex<From>) {
-      return To(static_cast<typename To::value_type>(x));
+      return {static_cast<typename To::value_type>(x), 0};
     } else if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
       return ToInteger(x);
     } else {
@@ -28,7 +28,7 @@ struct Cast : Formula {
   template <class From>
   GM_HOST_DEVICE static To ToInteger(From x) {
     if constexpr (std::same_as<To, uint64_t>) {
-      if (x >= 0 && x < From(0x1p64)) return static_cast<To>(x);
+      if (x >= 0 && x < From{0x1p64}) return static_cast<To>(x);
     }
     using Via = std::conditional_t<(std::numeric_limits<To>::digits < 32), int32_t, int64_t>;
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<Via>::lowest());

@@ -62,7 +62,7 @@ GM_HOST_DEVICE Computed<T> UnitInterval(RandomBits& bits) {
 template <class T>
 GM_HOST_DEVICE std::array<T, 2> NormalPair(RandomBits& bits) {
   const T unit = UnitInterval<T>(bits);
-  const T radius = std::sqrt(-2 * std::log(unit < T(1e-7) ? T(1e-7) : unit));
+  const T radius = std::sqrt(-2 * std::log(unit < T{1e-7} ? T{1e-7} : unit));
   const auto angle = static_cast<T>(2 * std::numbers::pi * UnitInterval<T>(bits));
   return {std::sin(angle) * radius, std::cos(angle) * radius};
 }

@@ -32,9 +32,9 @@ struct Sign : Formula {
   template <class T>
   GM_HOST_DEVICE T operator()(T x) const {
     if constexpr (Complex<T>) {
-      return x == T(0) ? T(0) : x / std::abs(x);
+      return x == T{0} ? T{0} : x / std::abs(x);
     } else {
-      return x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x;
+      return x > 0 ? T{1} : x < 0 ? T{-1} : x == 0 ? T{0} : x;
     }
   }
 };
@@ -62,7 +62,7 @@ struct Rsqrt : Formula {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x) const {
-    return T(1) / std::sqrt(x);
+    return T{1} / std::sqrt(x);
   }
 };
 
@@ -71,7 +71,7 @@ struct Reciprocal : Formula {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x) const {
-    return T(1) / x;
+    return T{1} / x;
   }
 };
 
@@ -125,7 +125,7 @@ struct Sigmoid : Transcendental {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x) const {
-    return T(1) / (T(1) + exp(-x));
+    return T{1} / (T{1} + exp(-x));
   }
 };
 
@@ -134,7 +134,7 @@ struct Relu : Formula {
   using Types = RealTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x) const {
-    return x < T(0) ? T(0) : x;
+    return x < T{0} ? T{0} : x;
   }
 };
 

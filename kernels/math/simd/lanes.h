@@ -25,7 +25,7 @@ class Lanes {
 
   // Eigen clamps the argument, so by itself it never gives 0.
   friend Lanes exp(Lanes x) {
-    const Lanes least(std::is_same_v<T, float> ? T(-88.72) : T(-709.43));
+    const Lanes least(std::is_same_v<T, float> ? T{-88.72} : T{-709.43});
     const Packet underflows = Eigen::internal::pcmp_lt(x.packet_, least.packet_);
     return {Eigen::internal::pandnot(x.Apply<Eigen::internal::scalar_exp_op<T>>().packet_, underflows), {}};
   }

@@ -12,7 +12,7 @@ namespace {
 constexpr InstructionSet kSet = InstructionSet::GM_INSTRUCTION_SET;
 
 // Up to this many multiplications, packing the factors costs more than it saves.
-constexpr int64_t kSmallProduct = 512;
+constexpr int64_t kSmallProduct = 200;
 
 using Eigen::ColMajor;
 using Eigen::Index;
@@ -36,7 +36,7 @@ void MultiplyDirectly(const MatrixProduct& p) {
       }
       continue;
     }
-    std::fill_n(c, columns, T(0));
+    std::fill_n(c, columns, T{0});
     for (int64_t k = 0; k < p.depth; ++k, b += p.b.stride) {
       const T scale = a[k * a_step];
 #pragma omp simd
@@ -52,7 +52,7 @@ void AddMatrixTimesVector(const Factor& matrix, int64_t rows, int64_t depth, con
   using Vector = Eigen::internal::const_blas_data_mapper<T, Index, kOrder == RowMajor ? ColMajor : RowMajor>;
   Eigen::internal::general_matrix_vector_product<Index, T, Matrix, kOrder, false, T, Vector, false>::run(
       rows, depth, Matrix(static_cast<const T*>(matrix.data), matrix.stride), Vector(static_cast<const T*>(x), 1),
-      static_cast<T*>(y), 1, T(1));
+      static_cast<T*>(y), 1, T{1});
 }
 
 // c += a * b
@@ -62,7 +62,7 @@ void AddMatrixTimesMatrix(const MatrixProduct& p) {
       p.rows, p.columns, p.depth, /*num_threads=*/1, /*l3_blocking=*/true);
   Eigen::internal::general_matrix_matrix_product<Index, T, kOrderOfA, false, T, kOrderOfB, false, RowMajor, 1>::run(
       p.rows, p.columns, p.depth, static_cast<const T*>(p.a.data), p.a.stride, static_cast<const T*>(p.b.data),
-      p.b.stride, static_cast<T*>(p.c), 1, p.c_stride, T(1), blocking);
+      p.b.stride, static_cast<T*>(p.c), 1, p.c_stride, T{1}, blocking);
 }
 
 template <class T>
@@ -71,7 +71,7 @@ void MultiplyWithEigen(const MatrixProduct& p) {
       p.rows * p.columns * p.depth <= kSmallProduct) {
     return MultiplyDirectly<T>(p);
   }
-  for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T(0));
+  for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T{0});
   constexpr auto kByRows = AddMatrixTimesVector<T, RowMajor>;
   constexpr auto kByColumns = AddMatrixTimesVector<T, ColMajor>;
   if (p.columns == 1 && p.b.down() == 1 && p.c_stride == 1) {

@@ -26,7 +26,7 @@ template <class F, class T>
   for (; count >= kLanes; count -= kLanes, x += kLanes, y += kLanes) F()(Lanes<T>::Load(x)).Store(y);
   if (count == 0) return;
   T rest[kLanes];
-  for (int64_t i = 0; i < kLanes; ++i) rest[i] = i < count ? x[i] : T(0);
+  for (int64_t i = 0; i < kLanes; ++i) rest[i] = i < count ? x[i] : T{0};
   F()(Lanes<T>::Load(rest)).Store(rest);
   for (int64_t i = 0; i < kLanes; ++i) {
     if (i < count) y[i] = rest[i];
