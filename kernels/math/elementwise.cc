@@ -1,10 +1,36 @@
 #include "kernels/math/elementwise.h"
 
 #include <atomic>
+#include <bit>
+#include <cmath>
 
 #include "kernels/math/broadcast.h"
 
 namespace graphmill::kernels {
+namespace {
+
+bool IsMadeOfDoubles(DType dtype) { return dtype == DType::kDouble || dtype == DType::kComplex128; }
+
+// How many low bits of the mantissa to clear so that a cast has nothing to round.
+int BitsToClear(DType from, DType to) {
+  const bool from_double = IsMadeOfDoubles(from);
+  const bool from_float = from == DType::kFloat || from == DType::kComplex64;
+  if (to == DType::kFloat || to == DType::kComplex64) return from_double ? 52 - 23 : 0;
+  if (to == DType::kHalf) return from_double ? 52 - 10 : from_float ? 23 - 10 : 0;
+  // TensorFlow rounds to bfloat16 from every other type, whatever Truncate says.
+  return to == DType::kBFloat16 && from == DType::kFloat ? 23 - 7 : 0;
+}
+
+// `tensor` holds numbers of type T, or complex numbers made of them.
+template <class T, class Bits>
+void ClearLowBits(Tensor& tensor, int bits) {
+  const Bits mask = ~Bits{0} << bits;
+  for (T& x : std::span(reinterpret_cast<T*>(tensor.raw()), tensor.bytes() / sizeof(T))) {
+    x = std::isnan(x) ? x : std::bit_cast<T>(std::bit_cast<Bits>(x) & mask);
+  }
+}
+
+}  // namespace
 
 bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, Tensor& z) {
   if (z.size() == 0) return true;
@@ -37,6 +63,14 @@ Tensor CastTo(DType dtype, Tensor x) {
   Tensor y(dtype, x.shape());
   Apply({Loops().cast[x.dtype()][dtype], x.dtype(), dtype}, x.raw(), y.raw(), y.size());
   return y;
+}
+
+Tensor TruncateTo(DType dtype, Tensor x) {
+  if (const int bits = BitsToClear(x.dtype(), dtype); bits > 0) {
+    x = std::move(x).Writable();
+    (IsMadeOfDoubles(x.dtype()) ? ClearLowBits<double, uint64_t> : ClearLowBits<float, uint32_t>)(x, bits);
+  }
+  return CastTo(dtype, std::move(x));
 }
 
 }  // namespace graphmill::kernels

@@ -36,6 +36,9 @@ bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, T
 // The tensor itself if it has that dtype, and otherwise a converted copy. Only plain dtypes convert.
 Tensor CastTo(DType dtype, Tensor x);
 
+// The same, but a narrower floating-point type drops the bits that it has no room for instead of rounding.
+Tensor TruncateTo(DType dtype, Tensor x);
+
 // The dtype in which sums of `dtype` are kept: float for half and bfloat16, and otherwise itself.
 constexpr DType AccumulatorOf(DType dtype) {
   return dtype == DType::kHalf || dtype == DType::kBFloat16 ? DType::kFloat : dtype;

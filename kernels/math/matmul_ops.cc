@@ -99,7 +99,8 @@ KernelFunction MakeMatMul(const KernelSetup& setup) {
     const Tensor a = AsFactor(product.dtype(), form.batched && form.transpose_a, c.TakeInput(0));
     const Tensor b = AsFactor(product.dtype(), form.batched && form.transpose_b, c.TakeInput(1));
     MultiplyBatches(form, a, b, product);
-    c.set_output(0, CastTo(dtype, std::move(product)));
+    // Without oneDNN, TensorFlow truncates a product to bfloat16, though it rounds one to half.
+    c.set_output(0, (dtype == DType::kBFloat16 ? TruncateTo : CastTo)(dtype, std::move(product)));
     return OkStatus();
   };
 }
