@@ -33,6 +33,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c -DEIGEN_HAS_FP16_C=)
   graphmill_loops(Avx2 ${avx2})
   # g++ 12 warns about its own AVX-512 header.
-  graphmill_loops(Avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -Wno-uninitialized
-                  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  graphmill_loops(Avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -Wno-uninitialized)
 endif()
