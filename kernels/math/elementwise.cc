@@ -66,9 +66,10 @@ Tensor CastTo(DType dtype, Tensor x) {
 }
 
 Tensor TruncateTo(DType dtype, Tensor x) {
-  if (const int bits = BitsToClear(x.dtype(), dtype); bits > 0) {
+  const DType from = x.dtype();
+  if (const int bits = BitsToClear(from, dtype); bits > 0) {
     x = std::move(x).Writable();
-    (IsMadeOfDoubles(x.dtype()) ? ClearLowBits<double, uint64_t> : ClearLowBits<float, uint32_t>)(x, bits);
+    (IsMadeOfDoubles(from) ? ClearLowBits<double, uint64_t> : ClearLowBits<float, uint32_t>)(x, bits);
   }
   return CastTo(dtype, std::move(x));
 }
