@@ -9,6 +9,7 @@ struct ResourceName {
   std::string device;
   std::string container;
   std::string name;
+  bool is_reference = false;  // Reference variables have names of their own, as in TensorFlow.
 };
 
 // State that ops share through a handle: a variable, a TensorArray, a queue. A handle that has left its task arrives

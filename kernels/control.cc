@@ -34,10 +34,10 @@ void AddBoundaryOps(OpRegistry& ops) {
   // T is empty for a control edge.
   ops.Add("_Send<T: list(type), edge: int, job: string, task: int>(value: T) -> ()");
   ops.Add("_Recv<T: list(type), edge: int>() -> (value: T)");
-  // A task's share of a loop that spans tasks: the first opens the loop's frame, and the second starts each further
-  // iteration.
+  // A task's share of a loop that spans tasks: the first opens the loop's frame, and the second starts a further
+  // iteration if it is live and has no condition that is false.
   ops.Add("_JoinLoop() -> ()");
-  ops.Add("_FollowLoop(condition: bool) -> ()");
+  ops.Add("_FollowLoop<N: int>(condition: N*bool) -> ()");
 }
 
 // Calls of functions, which the compiler expands into the ops above. Each has a stateless and a stateful name.

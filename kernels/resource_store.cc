@@ -12,13 +12,13 @@ std::string Canonical(const std::string& container) { return container.empty() ?
 
 ResourceHandle ResourceStore::Find(const ResourceName& name) const {
   const std::lock_guard lock(mutex_);
-  const auto found = resources_.find({Canonical(name.container), name.name});
+  const auto found = resources_.find({Canonical(name.container), name.name, name.is_reference});
   return found == resources_.end() ? nullptr : found->second;
 }
 
 ResourceHandle ResourceStore::FindOrAdd(const ResourceName& name, absl::FunctionRef<ResourceHandle()> make) {
   const std::lock_guard lock(mutex_);
-  std::pair key(Canonical(name.container), name.name);
+  std::tuple key(Canonical(name.container), name.name, name.is_reference);
   const auto found = resources_.find(key);
   return found != resources_.end() ? found->second : resources_.emplace(std::move(key), make()).first->second;
 }
@@ -28,8 +28,8 @@ void ResourceStore::Clear(const std::string& container) {
   std::vector<ResourceHandle> cleared;
   {
     const std::lock_guard lock(mutex_);
-    auto entry = resources_.lower_bound({canonical, ""});
-    while (entry != resources_.end() && entry->first.first == canonical) {
+    auto entry = resources_.lower_bound({canonical, "", false});
+    while (entry != resources_.end() && std::get<0>(entry->first) == canonical) {
       const bool unused = entry->second.use_count() == 1;
       cleared.push_back(entry->second);
       entry = unused ? resources_.erase(entry) : std::next(entry);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <utility>
+#include <tuple>
 
 #include <absl/functional/function_ref.h>
 
@@ -35,7 +35,7 @@ class ResourceStore {
   ResourceHandle FindOrAdd(const ResourceName& name, absl::FunctionRef<ResourceHandle()> make);
 
   mutable std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, ResourceHandle> resources_;
+  std::map<std::tuple<std::string, std::string, bool>, ResourceHandle> resources_;
 };
 
 }  // namespace graphmill::kernels

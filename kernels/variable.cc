@@ -29,7 +29,7 @@ Status Variable::Assign(Tensor value, bool keep_shape) {
     }
   }
   // Strings are never changed in place: a reader without the lock could follow a freed pointer.
-  if (form_ == Form::kResource || !IsPlain(value.dtype())) {
+  if (!name().is_reference || !IsPlain(value.dtype())) {
     value_ = std::move(value).Frozen();
   } else if (value_.defined() && value_.size() == value.size()) {
     if (value.raw() != value_.raw()) CopyElements(value, 0, value_, 0, value.size());
@@ -53,7 +53,7 @@ StatusOr<const Tensor*> Variable::ValueLocked(DType dtype) const {
 
 StatusOr<Tensor*> Variable::WritableLocked(DType dtype) {
   GM_RETURN_IF_ERROR(ValueLocked(dtype).status());
-  if ((form_ == Form::kResource || !IsPlain(dtype)) && !value_.unique()) value_ = value_.Clone();
+  if ((!name().is_reference || !IsPlain(dtype)) && !value_.unique()) value_ = value_.Clone();
   return &value_;
 }
 
@@ -62,7 +62,7 @@ Status Variable::Lacks(DType dtype, absl::StatusCode missing) const {
     return InvalidArgument("Trying to use variable ", name().name, " with wrong dtype: it holds ", value_.dtype(),
                            ", not ", dtype);
   }
-  if (form_ == Form::kReference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
+  if (name().is_reference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
   return {missing, Cat("Could not find variable ", name().name, " on ", name().device,
                        ": it is uninitialized, or was deleted. Run its initializer first")};
 }

@@ -14,11 +14,9 @@ namespace graphmill::kernels {
 class Variable final : public Resource {
  public:
   static constexpr char kKind[] = "variable";
-  enum class Form { kResource, kReference };
 
-  Variable(ResourceName name, Form form) : Resource(std::move(name)), form_(form) {}
+  using Resource::Resource;
 
-  Form form() const { return form_; }
   bool initialized() const;
 
   // These fail unless the variable holds a tensor of type `dtype`.
@@ -44,7 +42,6 @@ class Variable final : public Resource {
   // Why Holds() is false. `missing` is the code for a resource variable that has no value.
   Status Lacks(DType dtype, absl::StatusCode missing = absl::StatusCode::kFailedPrecondition) const;
 
-  const Form form_;
   mutable std::recursive_mutex mutex_;
   Tensor value_;
 };

@@ -40,38 +40,46 @@ Graph EnterLoopsLocally(Graph graph) {
   return copies.empty() ? std::move(graph) : Prune(std::move(graph));
 }
 
-Status JoinLoopsThatSpanTasks(Graph& graph) {
-  struct Loop {
-    std::set<int> tasks;
-    std::vector<NodeId> conditions;
-    bool repeats = false;
-  };
+struct Loop {
+  std::set<int> tasks;
+  std::vector<NodeId> conditions;
+  std::vector<NodeId> next_iterations;
+};
+
+// The nodes through which one task learns whether there is another iteration.
+std::vector<Node> Followers(const Graph& graph, const Loop& loop, const std::string& name) {
+  if (loop.next_iterations.empty()) return {};
+  if (loop.conditions.size() == 1)
+    return {MakeNode(name, "_FollowLoop", {{"N", int64_t{1}}}, {{loop.conditions[0], 0}})};
+  // A loop built by hand, with no one condition, goes on while any of its NextIteration nodes is live.
+  std::vector<Node> followers;
+  for (const NodeId next : loop.next_iterations) {
+    Node& follower = followers.emplace_back(MakeNode(Cat(name, "_", next), "_FollowLoop", {{"N", int64_t{0}}}));
+    graph[next].ForEachSource([&](Endpoint source) { follower.controls.push_back(source); });
+  }
+  return followers;
+}
+
+void JoinLoopsThatSpanTasks(Graph& graph) {
   std::vector<Loop> loops(graph.frames.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     int frame = node.role == Role::kEnter ? node.output_frame : node.frame;
     while (frame > 0 && loops[frame].tasks.insert(node.task).second) frame = graph.frames[frame].parent;
     if (node.role == Role::kLoopCond) loops[node.frame].conditions.push_back(id);
-    if (node.role == Role::kNextIteration) loops[node.frame].repeats = true;
+    if (node.role == Role::kNextIteration) loops[node.frame].next_iterations.push_back(id);
   }
   for (int frame = 1; frame < loops.size(); ++frame) {
-    const Loop& loop = loops[frame];
-    if (loop.tasks.size() < 2) continue;
-    if (loop.repeats && loop.conditions.size() != 1) {
-      return InvalidArgument("The loop '", graph.frames[frame].name,
-                             "' spans tasks, and so needs exactly one LoopCond, but has ", loop.conditions.size());
-    }
-    for (const int task : loop.tasks) {
+    if (loops[frame].tasks.size() < 2) continue;
+    const std::vector<Node> followers = Followers(graph, loops[frame], Cat("_follow_loop_", frame));
+    for (const int task : loops[frame].tasks) {
       Node& join =
           graph[AddAt(graph, MakeNode(Cat("_join_loop_", frame), "_JoinLoop"), task, graph.frames[frame].parent)];
       join.output_frame = frame;
       join.required = true;
-      if (!loop.repeats) continue;
-      Node follow = MakeNode(Cat("_follow_loop_", frame), "_FollowLoop", {}, {{loop.conditions[0], 0}});
-      graph[AddAt(graph, std::move(follow), task, frame)].required = true;
+      for (const Node& follower : followers) graph[AddAt(graph, follower, task, frame)].required = true;
     }
   }
-  return OkStatus();
 }
 
 class EdgeCutter {
@@ -148,9 +156,9 @@ std::map<int, Graph> SplitByTask(Graph graph) {
 
 }  // namespace
 
-StatusOr<std::map<int, Graph>> Partition(Graph graph, std::span<const TaskId> tasks) {
+std::map<int, Graph> Partition(Graph graph, std::span<const TaskId> tasks) {
   graph = EnterLoopsLocally(std::move(graph));
-  GM_RETURN_IF_ERROR(JoinLoopsThatSpanTasks(graph));
+  JoinLoopsThatSpanTasks(graph);
   EdgeCutter(graph, tasks).CutAll();
   return SplitByTask(std::move(graph));
 }

@@ -12,6 +12,6 @@ namespace graphmill::master {
 //
 // An edge between tasks becomes a _Send and a _Recv, which the consumers on one task share. Every task with nodes in
 // a loop that spans tasks follows that loop's condition, so that all go through the same iterations.
-StatusOr<std::map<int, compiler::Graph>> Partition(compiler::Graph graph, std::span<const TaskId> tasks);
+std::map<int, compiler::Graph> Partition(compiler::Graph graph, std::span<const TaskId> tasks);
 
 }  // namespace graphmill::master

@@ -80,8 +80,7 @@ StatusOr<std::shared_ptr<StepPlan>> Session::CompileLocked(const StepSignature& 
         spdlog::info(Cat(node.name, ": (", node.op->name, "): ", tasks()[node.task].cpu()));
     }
   }
-  GM_ASSIGN_OR_RETURN(auto partitions, Partition(std::move(graph), tasks()));
-  auto plan = std::make_shared<StepPlan>(home_, footprint_, signature, tasks(), std::move(partitions));
+  auto plan = std::make_shared<StepPlan>(home_, footprint_, signature, tasks(), Partition(std::move(graph), tasks()));
 
   std::shared_ptr<StepPlan> evicted;  // Freed after the lock.
   const std::lock_guard lock(mutex_);

@@ -250,9 +250,12 @@ void Interpreter::Exit(const Instruction& instruction, Iteration& iteration, boo
 }
 
 void Interpreter::FollowLoop(const Instruction& instruction, Iteration& iteration) {
-  const Tensor& condition = iteration[instruction.operands[0]];
-  if (condition.rank() != 0) return Fail(instruction, WithRank(condition.shape(), 0, "A loop's condition").status());
-  if (condition.item<bool>()) Want(iteration.frame->After(iteration));
+  for (const Operand operand : instruction.operands) {
+    const Tensor& condition = iteration[operand];
+    if (condition.rank() != 0) return Fail(instruction, WithRank(condition.shape(), 0, "A loop's condition").status());
+    if (!condition.item<bool>()) return;
+  }
+  Want(iteration.frame->After(iteration));
 }
 
 void Interpreter::Transmit(const Instruction& instruction, Iteration& iteration, bool live) {

@@ -125,11 +125,13 @@ Status Concat(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Shape declared, ElementShape(c, *list, 1));
   GM_ASSIGN_OR_RETURN(const Shape shape, ShapeForConcat(declared, items));
   const Ints leading_dims = c.ints(2);
+  // They count for more than what the other items suggest, and for less than what is declared.
+  const bool lengths_are_given = !leading_dims.empty() && (!declared.has_rank() || declared[0] == Shape::kUnknown);
   const std::span<int64_t> lengths = c.AllocateOutput(1, {std::ssize(items)}).elements<int64_t>();
   for (size_t i = 0; i < items.size(); ++i) {
     if (items[i].defined()) {
       lengths[i] = items[i].dim(0);
-    } else if (shape[0] != Shape::kUnknown) {
+    } else if (shape[0] != Shape::kUnknown && !lengths_are_given) {
       lengths[i] = shape[0];
     } else if (i < leading_dims.size()) {
       lengths[i] = leading_dims[i];

@@ -48,7 +48,9 @@ class TensorArray final : public Resource {
   StatusOr<Tensor> Read(int64_t index);
 
   // The gradient of a split is a concatenation of as many elements, even if the array has grown since.
-  void NoteSplit() { split_size_ = size(); }
+  void NoteSplit() {
+    if (gradient_order_ == 0) split_size_ = size();
+  }
   int64_t concat_size() const { return gradient_order_ > 0 ? split_size_.value_or(size()) : size(); }
 
   // The array in which `source` gathers gradients, made on first use. Its elements have the shapes of this one's,

@@ -15,19 +15,18 @@ namespace {
 constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 StatusOr<KernelFunction> MakeVariable(const KernelSetup& setup) {
-  const auto form = setup.op.outputs[0].is_ref ? Variable::Form::kReference : Variable::Form::kResource;
-  if (form == Variable::Form::kResource && !setup.attr<std::vector<std::string>>("allowed_devices").empty()) {
+  ResourceName name = LastingName(setup);
+  name.is_reference = setup.op.outputs[0].is_ref;
+  if (!name.is_reference && !setup.attr<std::vector<std::string>>("allowed_devices").empty()) {
     return Unimplemented("The attribute 'allowed_devices' is not supported: a variable lives on one device");
   }
-  const ResourceName name = LastingName(setup);
   if (name.name == kAnonymous) {
-    return [name, form](KernelContext& c) {
-      return SetOutput(c, 0, Tensor::Scalar<ResourceHandle>(std::make_shared<Variable>(name, form)));
+    return [name](KernelContext& c) {
+      return SetOutput(c, 0, Tensor::Scalar<ResourceHandle>(std::make_shared<Variable>(name)));
     };
   }
-  GM_ASSIGN_OR_RETURN(const std::shared_ptr<Variable> variable, setup.session.shared->FindOrMake<Variable>(name, form));
-  if (variable->form() == form) return GivingHandle(variable);
-  return InvalidArgument("The name '", name.name, "' is used for both a reference variable and a resource variable");
+  GM_ASSIGN_OR_RETURN(const std::shared_ptr<Variable> variable, setup.session.shared->FindOrMake<Variable>(name));
+  return GivingHandle(variable);
 }
 
 Status IsInitialized(KernelContext& c) {

@@ -1,32 +1,19 @@
 #include "tests/support/op_runner.h"
 
 #include "kernels/kernel.h"
+#include "tests/support/infer_attrs.h"
 
 namespace graphmill::test {
 namespace {
 
 using kernels::Operation;
 
-// Only one input of an op may be a list of unstated length.
-void InferAttrs(const kernels::Signature& signature, const std::vector<Tensor>& inputs, Attrs& attrs) {
-  size_t next = 0;
-  for (const kernels::ArgSpec& arg : signature.inputs) {
-    const bool typed_by_list =
-        !arg.type_attr.empty() && !std::holds_alternative<DType>(signature.FindAttr(arg.type_attr)->example);
-    int64_t count = typed_by_list || !arg.count_attr.empty() ? inputs.size() + 1 - signature.inputs.size() : 1;
-    if (const auto* stated = attrs.Find<int64_t>(arg.count_attr)) count = *stated;
-    if (!arg.count_attr.empty()) attrs.Set(arg.count_attr, count);
-    std::vector<DType> dtypes;
-    for (; count > 0; --count) dtypes.push_back(inputs.at(next++).dtype());
-    if (arg.type_attr.empty() || arg.is_ref || attrs.Find(arg.type_attr) != nullptr) continue;
-    attrs.Set(arg.type_attr, typed_by_list ? AttrValue(dtypes) : AttrValue(dtypes.at(0)));
-  }
-}
-
 StatusOr<Operation> Bind(const std::string& op, const std::vector<Tensor>& inputs, Attrs attrs) {
   const kernels::OpDef* def = kernels::OpRegistry::Global().Find(op);
   if (def == nullptr) return NotFound("No op is named ", op);
-  InferAttrs(def->signature, inputs, attrs);
+  std::vector<DType> dtypes(inputs.size());
+  std::ranges::transform(inputs, dtypes.begin(), &Tensor::dtype);
+  InferAttrs(def->signature, dtypes, attrs);
   GM_ASSIGN_OR_RETURN(Operation operation, Operation::Bind(*def, std::move(attrs)));
   if (operation.inputs.size() != inputs.size()) return Internal(op, " takes ", operation.inputs.size(), " inputs");
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -102,6 +102,7 @@ TEST_F(ListOps, TensorsComeApartAndTogether) {
 TEST_F(ListOps, ConcatInfersTheLengthOfAnUnsetItemOrIsToldIt) {
   const Tensor even = Set(Reserve(any_, 3), 0, Vector({1, 2}));
   EXPECT_THAT(Must(Concat(even))[0], IsTensor(Vector({1, 2, 0, 0, 0, 0})));
+  EXPECT_THAT(Must(Concat(even, Vector<int64_t>({2, 0, 1})))[0], IsTensor(Vector({1, 2, 0})));
   const Tensor uneven = Set(even, 2, Vector({3}));
   EXPECT_THAT(Must(Concat(uneven, Vector<int64_t>({2, 1, 1})))[0], IsTensor(Vector({1, 2, 0, 3})));
   EXPECT_THAT(Concat(uneven), IsInvalid("uninitialized tensor at index 1 but leading_dims has only 0 elements"));

@@ -106,6 +106,14 @@ TEST_F(TensorArrayOps, ConcatUndoesSplit) {
   EXPECT_THAT(Must(Concat(array)), testing::ElementsAre(IsTensor(value), IsTensor(Vector<int64_t>({2, 0, 1}))));
 }
 
+TEST_F(TensorArrayOps, TheGradientOfASplitLeavesOutLaterWrites) {
+  const Tensor array = Make(0, {{"dynamic_size", true}});
+  Must(Split(array, Vector({1.0F, 2.0F}), Vector<int64_t>({1, 1})));
+  Must(Write(array, 2, Vector({3.0F})));
+  Must(Split(Gradient(array), Vector({4.0F, 5.0F, 6.0F}), Vector<int64_t>({1, 1, 1})));
+  EXPECT_THAT(Must(Concat(Gradient(array)))[0], IsTensor(Vector({4.0F, 5.0F})));
+}
+
 TEST_F(TensorArrayOps, NamesWhatIsWrongWithASplitOrAConcat) {
   const Tensor three = Vector({1.0F, 2.0F, 3.0F});
   const Tensor one = Vector<int64_t>({1});

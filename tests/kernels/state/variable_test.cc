@@ -197,9 +197,7 @@ TEST_F(Variables, AreSharedByNameWithinOneForm) {
   EXPECT_EQ(named("w"), named("w"));
   constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
   EXPECT_NE(named(kAnonymous), named(kAnonymous));
-  EXPECT_THAT(
-      op_.Run("VariableV2", {}, {{"dtype", DType::kFloat}, {"shape", Shape()}, {"shared_name", std::string("w")}}),
-      IsInvalid("both a reference variable and a resource variable"));
+  EXPECT_NE(Declare(false, DType::kFloat, "w").item<ResourceHandle>(), named("w"));
 }
 
 TEST_F(Variables, CannotSpanDevices) {

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/attrs.h"
+#include "protos/graph.pb.h"
+
+namespace graphmill::test {
+
+// An output of a node that a GraphBuilder has added.
+struct Out {
+  std::string node;
+  std::string tensor;  // As an input of the same graph or function spells it.
+  DType dtype = DType::kInvalid;
+};
+
+using Outs = std::vector<Out>;
+
+inline Out After(const Out& out) { return {out.node, "^" + out.node}; }
+
+inline std::string OnTask(int index) { return Cat("/job:worker/task:", index); }
+
+// Writes GraphDefs as a TensorFlow client would, inferring the attributes that follow from the inputs.
+class GraphBuilder {
+ public:
+  using Body = std::function<Outs(const Outs&)>;
+
+  // TensorFlow 1's Switch and Merge, or the functional If and While.
+  enum class Form { kDataflow, kFunctional };
+
+  // Gives the device of each new node.
+  std::function<std::string()> device = [] { return ""; };
+  void On(const std::string& name) {
+    device = [name] { return name; };
+  }
+
+  // These apply to the next node only.
+  GraphBuilder& Named(std::string name);
+  GraphBuilder& With(const Out& colocated);
+
+  // `inputs` may end with some After(). A node without outputs gives one Out all the same, for its name.
+  Outs Ops(const std::string& op, const Outs& inputs, Attrs attrs = {});
+  Out Op(const std::string& op, const Outs& inputs, Attrs attrs = {}) { return Ops(op, inputs, std::move(attrs))[0]; }
+
+  Out Constant(const Tensor& value) { return Op("Const", {}, {{"value", value}, {"dtype", value.dtype()}}); }
+  template <class T>
+  Out Constant(T scalar) {
+    return Constant(Tensor::Scalar(std::move(scalar)));
+  }
+  Out Placeholder(DType dtype) { return Op("Placeholder", {}, {{"dtype", dtype}}); }
+  Out Variable(const std::string& name, DType dtype, const std::string& container = "");
+
+  // Bodies may use only their arguments.
+  Outs Call(const Outs& arguments, const Body& body);
+  Outs Cond(Form form, const Out& predicate, const Outs& arguments, const Body& if_true, const Body& if_false);
+  // Both bodies take the variables and then the invariants. `step` gives the variables' next values.
+  Outs While(Form form, const Outs& variables, const Outs& invariants, const Body& test, const Body& step);
+
+  // Adds a function to the library.
+  FunctionName Function(const Outs& arguments, const Body& body, std::vector<DType>* result_types = nullptr);
+
+  tensorflow::GraphDef& graph() { return graph_; }
+  // The latest node of the graph or function that is being built.
+  tensorflow::NodeDef& last_node() { return *nodes_->rbegin(); }
+
+ private:
+  Outs WithPivot(const Out& pivot, const Body& body, const Outs& arguments);
+  Outs DataflowWhile(const Outs& variables, const Outs& invariants, const Body& test, const Body& step);
+
+  tensorflow::GraphDef graph_;
+  google::protobuf::RepeatedPtrField<tensorflow::NodeDef>* nodes_ = graph_.mutable_node();
+  Out pivot_;  // What a node without inputs waits for, inside a dataflow loop or branch.
+  std::string next_name_;
+  std::string next_colocation_;
+  int serial_ = 0;
+};
+
+}  // namespace graphmill::test
