@@ -1,4 +1,8 @@
+#include <malloc.h>
+
 #include <cstdlib>
+
+#include <absl/synchronization/mutex.h>
 
 #include "cli/commands.h"
 #include "cli/files.h"
@@ -13,6 +17,15 @@ StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag) {
   if (flag.find_first_of("{[") != std::string::npos) return From("--cluster", ParseClusterSpec(flag));
   GM_ASSIGN_OR_RETURN(const std::string json, From("--cluster takes JSON or a file", ReadFile(flag)));
   return From(flag, ParseClusterSpec(json));
+}
+
+// These settings reach the whole process, so a task inside somebody else's program leaves them alone.
+void TuneProcess() {
+  // Debian builds Abseil with this on, and gRPC takes dozens of its locks for each message.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Otherwise each of gRPC's and protobuf's large buffers goes back to the system, and costs page faults again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
 }
 
 }  // namespace
@@ -45,6 +58,7 @@ Status Serve(const master::ServerOptions& options, std::optional<int> ready_fd) 
   const SignalQueue stop_signals{SIGTERM, SIGINT};
   std::signal(SIGPIPE, SIG_IGN);  // A task outlives the reader of its log.
 
+  TuneProcess();
   GM_ASSIGN_OR_RETURN(const auto server, master::Server::Start(options));
   LogInfo(Cat(options.task, " (pid ", getpid(), ") listens on grpc://", options.cluster.at(options.task)));
   if (ready_fd) {

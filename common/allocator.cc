@@ -1,5 +1,6 @@
 #include "common/allocator.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -64,6 +65,7 @@ class BufferPool {
       ReleaseIdleSince(Clock::now() - kIdleLifetime);
       more = sweeping_ = idle_bytes_ > 0;
     }
+    malloc_trim(0);  // Large tensors came and went in messages, whose buffers are idle now too.
   }
 
   void ReleaseIdleSince(Clock::time_point cutoff) {

@@ -9,8 +9,8 @@
 namespace graphmill::worker {
 namespace {
 
-// An answer from another task often comes sooner than a sleeping thread would wake.
-const auto kSpin = std::chrono::microseconds(getenv("GM_SPIN") ? atoi(getenv("GM_SPIN")) : 50);
+// The next message, from a task or a busy client, often comes this soon, and waking for it would cost a third more.
+constexpr auto kSpin = std::chrono::microseconds(250);
 
 }  // namespace
 

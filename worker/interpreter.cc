@@ -41,14 +41,14 @@ Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host
   RetireFinished(&root_);
 }
 
-bool Interpreter::RunAWhile() {
+// Flattened, but for the rare paths marked noinline: calls would cost as much as the bookkeeping does.
+[[gnu::flatten]] bool Interpreter::RunAWhile() {
   for (work_ = 0; work_ < kWorkInAWhile && !outcome_; ++work_) {
     Ready ready = next_;
     next_.instruction = nullptr;
     if (ready.instruction == nullptr) {
       if (ready_.empty()) break;
-      ready = ready_.front();
-      ready_.pop_front();
+      ready = ready_.Pop();
     }
     Fire(*ready.instruction, *ready.iteration);
   }
@@ -60,7 +60,7 @@ bool Interpreter::RunAWhile() {
   return more && !outcome_;
 }
 
-[[gnu::always_inline]] inline void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
+void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
   bool live = iteration.readiness[instruction.index].mark == 0;
   if (trace_) [[unlikely]]
     started_at_ = Trace::Now();
@@ -75,7 +75,7 @@ bool Interpreter::RunAWhile() {
         return RunElsewhere(instruction, iteration, nullptr);
       if (instruction.costly) [[unlikely]] {
         const int64_t bytes = InputBytes(instruction, iteration);
-        if (bytes >= kCostlyFromInputBytes) return costly_.push_back({&instruction, &iteration});
+        if (bytes >= kCostlyFromInputBytes) return costly_.Push({&instruction, &iteration});
         work_ += bytes / kCostlyInputBytesPerWork;
       }
       RunKernel(instruction, iteration);
@@ -120,10 +120,9 @@ bool Interpreter::RunAWhile() {
 }
 
 // A costly kernel spreads over the idle cores by itself, so it moves to another thread only to run beside another.
-void Interpreter::FireCostly() {
+[[gnu::noinline]] void Interpreter::FireCostly() {
   BeforeSlowWork();
-  const auto [instruction, iteration] = costly_.front();
-  costly_.pop_front();
+  const auto [instruction, iteration] = costly_.Pop();
   if (trace_) started_at_ = Trace::Now();
   if (!costly_.empty()) {
     if (SpareCore core; core) return RunElsewhere(*instruction, *iteration, &core);
@@ -135,7 +134,7 @@ void Interpreter::FireCostly() {
   Finish(*instruction, *iteration);
 }
 
-Status Interpreter::Dereference(const Instruction& instruction, Iteration& iteration) {
+[[gnu::noinline]] Status Interpreter::Dereference(const Instruction& instruction, Iteration& iteration) {
   const bool leaves_task = instruction.role == Role::kSend || instruction.role == Role::kFetch;
   for (const auto& [reference, slot, dtype] : instruction.dereferences) {
     if (!iteration[reference].defined()) continue;  // Not the input that a Merge takes.
@@ -145,13 +144,13 @@ Status Interpreter::Dereference(const Instruction& instruction, Iteration& itera
   return OkStatus();
 }
 
-inline std::span<const kernels::Input> Interpreter::Lend(const Instruction& instruction, Iteration& iteration) {
+std::span<const kernels::Input> Interpreter::Lend(const Instruction& instruction, Iteration& iteration) {
   kernels::Input* input = inputs_.data();
   for (const Operand operand : instruction.operands) *input++ = {&iteration[operand], operand.bank == Operand::kSlots};
   return {inputs_.data(), instruction.operands.size()};
 }
 
-inline void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration) {
+void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration) {
   kernels::KernelContext context(*instruction.op, Lend(instruction, iteration), outputs_.data(), scope_);
   if (const Status status = instruction.kernel.Run(context); !status.ok()) [[unlikely]]
     return Fail(instruction, status);
@@ -159,7 +158,8 @@ inline void Interpreter::RunKernel(const Instruction& instruction, Iteration& it
 }
 
 // Starts a kernel that waits or, given a core, any other.
-void Interpreter::RunElsewhere(const Instruction& instruction, Iteration& iteration, SpareCore* core) {
+[[gnu::noinline]] void Interpreter::RunElsewhere(const Instruction& instruction, Iteration& iteration,
+                                                 SpareCore* core) {
   ++waiting_;
   kernels::Completion done = host_.CompletionFor({&instruction, &iteration, started_at_});
   if (core == nullptr) {
@@ -188,7 +188,7 @@ void Interpreter::Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs)
   Finish(*firing.instruction, *firing.iteration);
 }
 
-inline void Interpreter::Switch(const Instruction& instruction, Iteration& iteration) {
+void Interpreter::Switch(const Instruction& instruction, Iteration& iteration) {
   const Tensor& selector = iteration[instruction.operands[1]];
   if (selector.rank() != 0) [[unlikely]] {
     return Fail(instruction, InvalidArgument("The second input must be a scalar, but it has shape ", selector.shape()));
@@ -199,7 +199,7 @@ inline void Interpreter::Switch(const Instruction& instruction, Iteration& itera
   outputs_[port] = Take(instruction, iteration, 0);
 }
 
-inline bool Interpreter::Merge(const Instruction& instruction, Iteration& iteration) {
+bool Interpreter::Merge(const Instruction& instruction, Iteration& iteration) {
   for (int32_t input = 0; input < instruction.operands.size(); ++input) {
     if (!iteration[instruction.operands[input]].defined()) continue;
     outputs_[0] = Take(instruction, iteration, input);
@@ -209,7 +209,7 @@ inline bool Interpreter::Merge(const Instruction& instruction, Iteration& iterat
   return false;
 }
 
-void Interpreter::Enter(const Instruction& instruction, Iteration& iteration, bool live) {
+[[gnu::noinline]] void Interpreter::Enter(const Instruction& instruction, Iteration& iteration, bool live) {
   const FrameLayout& layout = program_.frame(instruction.node->output_frame);
   std::unique_ptr<Frame>& loop = iteration.loops[layout.position];
   if (loop == nullptr) {
@@ -238,7 +238,7 @@ void Interpreter::Enter(const Instruction& instruction, Iteration& iteration, bo
 }
 
 // An exit is dead in all iterations but the last, so its deadness counts only once the loop has ended.
-void Interpreter::Exit(const Instruction& instruction, Iteration& iteration, bool live) {
+[[gnu::noinline]] void Interpreter::Exit(const Instruction& instruction, Iteration& iteration, bool live) {
   Frame& loop = *iteration.frame;
   if (live && !loop.exited[instruction.number]) {
     loop.exited[instruction.number] = true;
@@ -249,7 +249,7 @@ void Interpreter::Exit(const Instruction& instruction, Iteration& iteration, boo
   Finish(instruction, iteration);
 }
 
-void Interpreter::FollowLoop(const Instruction& instruction, Iteration& iteration) {
+[[gnu::noinline]] void Interpreter::FollowLoop(const Instruction& instruction, Iteration& iteration) {
   for (const Operand operand : instruction.operands) {
     const Tensor& condition = iteration[operand];
     if (condition.rank() != 0) return Fail(instruction, WithRank(condition.shape(), 0, "A loop's condition").status());
@@ -258,7 +258,7 @@ void Interpreter::FollowLoop(const Instruction& instruction, Iteration& iteratio
   Want(iteration.frame->After(iteration));
 }
 
-void Interpreter::Transmit(const Instruction& instruction, Iteration& iteration, bool live) {
+[[gnu::noinline]] void Interpreter::Transmit(const Instruction& instruction, Iteration& iteration, bool live) {
   Tensor value = live && !instruction.operands.empty() ? Take(instruction, iteration, 0).Frozen() : Tensor();
   if (instruction.role == Role::kSend) {
     host_.Send(*instruction.destination, {instruction.number, iteration.tag, !live, std::move(value)});
@@ -270,7 +270,7 @@ void Interpreter::Transmit(const Instruction& instruction, Iteration& iteration,
   }
 }
 
-void Interpreter::AwaitToken(const Instruction& instruction, Iteration& iteration) {
+[[gnu::noinline]] void Interpreter::AwaitToken(const Instruction& instruction, Iteration& iteration) {
   const auto [entry, is_first] =
       rendezvous_.try_emplace({instruction.number, iteration.tag}, Ready{&instruction, &iteration});
   Token* early = std::get_if<Token>(&entry->second);
@@ -309,8 +309,7 @@ void Interpreter::AcceptToken(const Instruction& instruction, Iteration& iterati
   Finish(instruction, iteration);
 }
 
-[[gnu::always_inline]] inline void Interpreter::Propagate(const Instruction& instruction, bool live,
-                                                          Iteration& destination) {
+void Interpreter::Propagate(const Instruction& instruction, bool live, Iteration& destination) {
   Tensor* const outputs = outputs_.data();
   Tensor* const slots = destination.banks[Operand::kSlots];
   Readiness* const readiness = destination.readiness.data();
@@ -329,9 +328,9 @@ void Interpreter::AcceptToken(const Instruction& instruction, Iteration& iterati
   for (int port = 0; port < instruction.num_outputs; ++port) outputs[port] = Tensor();
 }
 
-inline void Interpreter::Schedule(const Instruction& instruction, Iteration& iteration) {
+void Interpreter::Schedule(const Instruction& instruction, Iteration& iteration) {
   if (iteration.started) {
-    ready_.push_back({&instruction, &iteration});
+    ready_.Push({&instruction, &iteration});
   } else {
     iteration.ready_at_start.push_back(&instruction);
   }
@@ -342,21 +341,21 @@ void Interpreter::Finish(const Instruction& instruction, Iteration& iteration) {
   CountDown(iteration);
 }
 
-inline void Interpreter::CountDown(Iteration& iteration) {
+void Interpreter::CountDown(Iteration& iteration) {
   if (--iteration.remaining == 0) RetireFinished(iteration.frame);
 }
 
-inline void Interpreter::Want(Iteration& iteration) {
+void Interpreter::Want(Iteration& iteration) {
   Frame& frame = *iteration.frame;
   iteration.wanted = true;
   if (iteration.started || frame.running == frame.layout.parallel_iterations) return;
   iteration.started = true;
   ++frame.running;
-  for (const Instruction* instruction : iteration.ready_at_start) ready_.push_back({instruction, &iteration});
+  for (const Instruction* instruction : iteration.ready_at_start) ready_.Push({instruction, &iteration});
 }
 
 // The end of an iteration may end its loop, and that the iteration around the loop, and so on outwards.
-void Interpreter::RetireFinished(Frame* frame) {
+[[gnu::noinline]] void Interpreter::RetireFinished(Frame* frame) {
   while (!outcome_) {
     while (frame->running > 0 && frame->oldest->remaining == 0) {
       frame->RetireOldest();
@@ -377,11 +376,11 @@ void Interpreter::RetireFinished(Frame* frame) {
   }
 }
 
-void Interpreter::Record(const Instruction& instruction, int64_t start) {
+[[gnu::noinline]] void Interpreter::Record(const Instruction& instruction, int64_t start) {
   if (trace_) trace_->Record(*instruction.node, start, std::span(outputs_).first(instruction.num_outputs));
 }
 
-void Interpreter::Fail(const Instruction& instruction, const Status& error) {
+[[gnu::noinline]] void Interpreter::Fail(const Instruction& instruction, const Status& error) {
   if (outcome_) return;
   // A boundary node is the runtime's own, and means less to the user than the tensor that it takes.
   const compiler::Node* culprit = instruction.node;

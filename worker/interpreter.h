@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "common/thread_pool.h"
 #include "kernels/scopes.h"
 #include "worker/frame.h"
+#include "worker/ring_queue.h"
 #include "worker/token.h"
 #include "worker/trace.h"
 
@@ -91,10 +91,10 @@ class Interpreter {
 
   // A value goes on down one chain while it is in the cache. All else takes turns, so that no loop starves a node.
   Ready next_ = {};
-  std::deque<Ready> ready_;
-  std::deque<Ready> costly_;  // Held back while anything quick is ready, since that may be a send.
-  int64_t work_ = 0;          // In units of about one tiny kernel.
-  int waiting_ = 0;           // Receives and kernels that the host will finish.
+  RingQueue<Ready> ready_;
+  RingQueue<Ready> costly_;  // Held back while anything quick is ready, since that may be a send.
+  int64_t work_ = 0;         // In units of about one tiny kernel.
+  int waiting_ = 0;          // Receives and kernels that the host will finish.
 
   // Tokens and receives, whichever came first, by edge and iteration.
   absl::flat_hash_map<std::pair<int32_t, uint64_t>, std::variant<Token, Ready>> rendezvous_;

@@ -15,16 +15,6 @@ Outs Joined(Outs first, const Outs& second) {
 
 }  // namespace
 
-GraphBuilder& GraphBuilder::Named(std::string name) {
-  next_name_ = std::move(name);
-  return *this;
-}
-
-GraphBuilder& GraphBuilder::With(const Out& colocated) {
-  next_colocation_ = colocated.node;
-  return *this;
-}
-
 Outs GraphBuilder::Ops(const std::string& op, const Outs& inputs, Attrs attrs) {
   tensorflow::NodeDef& node = *nodes_->Add();
   node.set_name(next_name_.empty() ? Cat(op, "_", serial_++) : std::exchange(next_name_, ""));

@@ -37,9 +37,37 @@ class GraphBuilder {
     device = [name] { return name; };
   }
 
-  // These apply to the next node only.
-  GraphBuilder& Named(std::string name);
-  GraphBuilder& With(const Out& colocated);
+  // Adds one node with a chosen name or colocation: g.Named("sum").Op(...).
+  class Next {
+   public:
+    Next(GraphBuilder& builder, std::string name, std::string colocation)
+        : builder_(builder), name_(std::move(name)), colocation_(std::move(colocation)) {}
+
+    Outs Ops(const std::string& op, const Outs& inputs, Attrs attrs = {}) {
+      return Arm().Ops(op, inputs, std::move(attrs));
+    }
+    Out Op(const std::string& op, const Outs& inputs, Attrs attrs = {}) { return Ops(op, inputs, std::move(attrs))[0]; }
+    template <class T>
+    Out Constant(T value) {
+      return Arm().Constant(std::move(value));
+    }
+    Out Placeholder(DType dtype) { return Arm().Placeholder(dtype); }
+    Outs Call(const Outs& arguments, const Body& body) { return Arm().Call(arguments, body); }
+
+   private:
+    // Only now, when the arguments have made their own nodes.
+    GraphBuilder& Arm() {
+      builder_.next_name_ = name_;
+      builder_.next_colocation_ = colocation_;
+      return builder_;
+    }
+
+    GraphBuilder& builder_;
+    std::string name_;
+    std::string colocation_;
+  };
+  Next Named(std::string name) { return {*this, std::move(name), ""}; }
+  Next With(const Out& colocated) { return {*this, "", colocated.node}; }
 
   // `inputs` may end with some After(). A node without outputs gives one Out all the same, for its name.
   Outs Ops(const std::string& op, const Outs& inputs, Attrs attrs = {});
