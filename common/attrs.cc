@@ -19,4 +19,8 @@ void Attrs::Set(std::string_view name, AttrValue value) {
   }
 }
 
+void Attrs::Remove(std::string_view name) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
+}
+
 }  // namespace graphmill

@@ -41,6 +41,9 @@ class Attrs {
 
   void Set(std::string_view name, AttrValue value);
 
+  void Remove(std::string_view name);
+  void reserve(size_t count) { entries_.reserve(count); }
+
   const AttrValue* Find(std::string_view name) const {
     for (const Entry& entry : entries_) {
       if (entry.first == name) return &entry.second;

@@ -116,6 +116,7 @@ class Expansion {
     const NodeId pivots = add_switch("pivot", selector, selector_type);
     const std::vector<DType> types = DTypesOf(std::span(op().inputs).subspan(1));
     std::vector<NodeId> switches;
+    switches.reserve(types.size());
     for (int i = 0; i < types.size(); ++i)
       switches.push_back(add_switch(Cat("switch_", i), call_.inputs[i + 1], types[i]));
 

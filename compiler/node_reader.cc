@@ -62,15 +62,14 @@ StatusOr<Operation> NodeReader::ReadOperation(const tensorflow::NodeDef& proto) 
   const kernels::OpDef* def = proto.op().starts_with('_') && !allow_internal_ops_ ? nullptr : registry.Find(proto.op());
   const tensorflow::FunctionDef* function = library_.Find(proto.op());
   if (def == nullptr && function == nullptr) return NotFound("Op type not registered '", proto.op(), "'");
-  if (const std::string& label = Note(proto, "_kernel").s(); !label.empty()) {
-    return InvalidArgument(proto.op(), " has no kernel with the label '", label, "'");
-  }
   GM_ASSIGN_OR_RETURN(Attrs attrs, FromProto(proto.attr(), caller_));
   if (def == nullptr) {
     def = registry.Find(function->signature().is_stateful() ? "StatefulPartitionedCall" : "PartitionedCall");
     GM_ASSIGN_OR_RETURN(attrs, CallAttrs(*function, std::move(attrs)));
   }
   if (Note(proto, kLazyEffectsAttr).b()) attrs.Set(kLazyEffectsAttr, true);
+  if (const std::string& label = Note(proto, kernels::kKernelLabelAttr).s(); !label.empty())
+    attrs.Set(kernels::kKernelLabelAttr, label);
   return Operation::Bind(*def, std::move(attrs));
 }
 

@@ -24,6 +24,11 @@ OpBuilder& OpBuilder::WaitingKernel(WaitingKernelFunction kernel) {
   return *this;
 }
 
+OpBuilder& OpBuilder::LabelledKernel(const std::string& label, KernelFunction kernel) {
+  def_.labelled_kernels[label] = std::move(kernel);
+  return *this;
+}
+
 OpBuilder& OpBuilder::Stateful() {
   def_.stateful = true;
   return *this;
@@ -49,8 +54,8 @@ StatusOr<Shapes> OpBuilder::AsShapes(StatusOr<graphmill::Shape> shape) {
   return shapes;
 }
 
-const OpRegistry& OpRegistry::Global() {
-  static const OpRegistry* const registry = [] {
+OpRegistry& OpRegistry::Global() {
+  static OpRegistry* const registry = [] {
     auto* ops = new OpRegistry;
     AddBasicOps(*ops);
     AddControlOps(*ops);

@@ -24,12 +24,15 @@ using KernelFactory = std::function<StatusOr<KernelFunction>(const KernelSetup&)
 using Completion = absl::AnyInvocable<void(StatusOr<std::vector<Tensor>>) &&>;
 using WaitingKernelFunction = std::function<void(KernelContext&, Completion done)>;
 
+inline constexpr char kKernelLabelAttr[] = "_kernel";
+
 // All that is known about an op. Those that steer execution (Switch, While, _Send) have no kernel.
 struct OpDef {
   Signature signature;
   ShapeFunction shape;
   bool shape_guards_kernel = false;
   KernelFactory make_kernel;
+  std::map<std::string, KernelFunction> labelled_kernels;
   WaitingKernelFunction waiting_kernel;
   bool stateful = false;
   bool costly = false;
@@ -59,6 +62,8 @@ class OpBuilder {
   // For a kernel with something to settle once for each node: its attributes, its inner loop, its resource.
   OpBuilder& PreparedKernel(KernelFactory factory);
   OpBuilder& WaitingKernel(WaitingKernelFunction kernel);
+  // An alternative, for the nodes whose kKernelLabelAttr is `label`.
+  OpBuilder& LabelledKernel(const std::string& label, KernelFunction kernel);
 
   // It has effects, or results that its inputs do not determine. Such a node never moves to another device.
   OpBuilder& Stateful();
@@ -77,8 +82,8 @@ class OpBuilder {
 
 class OpRegistry {
  public:
-  // Every op of graphmill. Thread-safe.
-  static const OpRegistry& Global();
+  // Every op of this process. A program may add its own, before any other thread uses the registry.
+  static OpRegistry& Global();
 
   // See Signature for the notation. Throws std::logic_error for a mistake in it, or a name that is taken.
   OpBuilder Add(std::string_view signature);
@@ -94,6 +99,11 @@ class OpRegistry {
 
 // Shape functions that many ops share.
 inline Shape SameAsFirstInput(const ShapeContext& c) { return c.shape(0); }
+template <int kInput>
+Shape SameAsInput(const ShapeContext& c) {
+  return c.shape(kInput);
+}
+inline Shapes UnknownOutputs(const ShapeContext& c) { return Shapes(c.num_outputs(), Shape::UnknownRank()); }
 inline Shapes ScalarOutputs(const ShapeContext& c) { return Shapes(c.num_outputs()); }
 
 }  // namespace graphmill::kernels

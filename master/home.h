@@ -18,7 +18,7 @@ class StepTable {
  public:
   void Add(worker::StepId id, std::shared_ptr<Step> step) {
     const std::lock_guard lock(mutex_);
-    steps_.emplace(id, std::move(step));
+    steps_[id] = std::move(step);
   }
 
   void Remove(worker::StepId id) {

@@ -1,7 +1,5 @@
 #include "master/master.h"
 
-#include <numeric>
-
 #include <absl/strings/str_format.h>
 
 #include "common/allocator.h"
@@ -71,25 +69,21 @@ StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<st
 
 // Runs a whole step, and answers with all its fetches.
 template <class Response>
-Status Run(Home& home, const Session& session, const std::shared_ptr<StepPlan>& plan, std::vector<Tensor> feeds,
+Status Run(const Session& session, const std::shared_ptr<StepPlan>& plan, std::vector<Tensor> feeds,
            const tf::RunOptions& options, Master::Later<Response>& later) {
-  const auto step = std::make_shared<Step>(home, plan, options.trace_level() != tf::RunOptions::NO_TRACE);
-  for (int i = 0; i < feeds.size(); ++i) GM_RETURN_IF_ERROR(step->Feed(i, std::move(feeds[i])));
-  std::vector<int> all_fetches(plan->signature().fetches.size());
-  std::iota(all_fetches.begin(), all_fetches.end(), 0);
-  step->Await(std::move(all_fetches), /*whole_step=*/true, TimeoutOf(session, options), later.abandoned,
-              [plan, describe = options.output_partition_graphs(),
-               answer = std::move(later.answer)](StatusOr<Step::Results> results) mutable {
-                std::move(answer)(
-                    Respond<Response>(std::move(results), plan->signature().fetches, describe ? plan.get() : nullptr));
+  const StepPlan* to_describe = options.output_partition_graphs() ? plan.get() : nullptr;
+  session.Run(plan, std::move(feeds), {options.trace_level() != tf::RunOptions::NO_TRACE, TimeoutOf(session, options)},
+              later.abandoned,
+              [plan, to_describe, answer = std::move(later.answer)](StatusOr<Step::Results> results) mutable {
+                std::move(answer)(Respond<Response>(std::move(results), plan->signature().fetches, to_describe));
               });
-  session.Start(*step);
   return OkStatus();
 }
 
-// Runs one op on each of `tasks`, in a session of its own.
-StatusOr<std::shared_ptr<Step>> RunOnEach(Home& home, const std::vector<TaskId>& tasks, const std::string& op,
-                                          const Attrs& attrs) {
+// Runs one op on each of `tasks`, in a session of its own, and then answers with what `respond` gives.
+template <class Response, class MakeResponse>
+Status RunOnEach(Home& home, const std::vector<TaskId>& tasks, const std::string& op, const Attrs& attrs,
+                 Master::Later<Response>& later, MakeResponse respond) {
   tf::GraphDef graph;
   StepSignature signature;
   for (const TaskId& task : tasks) {
@@ -102,9 +96,11 @@ StatusOr<std::shared_ptr<Step>> RunOnEach(Home& home, const std::vector<TaskId>&
   GM_ASSIGN_OR_RETURN(const auto session, Session::Open(home, {}, /*allow_internal_ops=*/true));
   GM_RETURN_IF_ERROR(session->Extend(std::move(graph), Session::kNoVersion).status());
   GM_ASSIGN_OR_RETURN(auto plan, session->Plan(signature));
-  auto step = std::make_shared<Step>(home, std::move(plan), /*traced=*/false);
-  session->Start(*step);
-  return step;
+  session->Run(std::move(plan), {}, {}, later.abandoned,
+               [respond, answer = std::move(later.answer)](const StatusOr<Step::Results>& results) mutable {
+                 std::move(answer)(results.ok() ? StatusOr<Response>(respond()) : results.status());
+               });
+  return OkStatus();
 }
 
 void Describe(const TaskId& task, const worker::Contact& contact, tf::DeviceAttributes& device) {
@@ -191,7 +187,7 @@ Status Master::RunStep(tf::RunStepRequest& request, Later<tf::RunStepResponse>& 
   if (!request.partial_run_handle().empty()) return ContinuePartialRun(session, request, std::move(feeds), later);
   GM_ASSIGN_OR_RETURN(const auto plan,
                       session->Plan({FeedNames(request), ToVector(request.fetch()), ToVector(request.target())}));
-  return Run(home_, *session, plan, std::move(feeds), request.options(), later);
+  return Run(*session, plan, std::move(feeds), request.options(), later);
 }
 
 Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, tf::RunStepRequest& request,
@@ -199,9 +195,7 @@ Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, tf::R
   GM_ASSIGN_OR_RETURN(const auto run, session->FindPartialRun(request.partial_run_handle()));
   std::vector<std::string> fetches = ToVector(request.fetch());
   GM_ASSIGN_OR_RETURN(PartialRun::Portion portion, run->Claim(FeedNames(request), fetches));
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    if (const Status fed = run->step().Feed(portion.feeds[i], std::move(feeds[i])); !fed.ok()) run->step().Fail(fed);
-  }
+  for (size_t i = 0; i < feeds.size(); ++i) run->step().Feed(portion.feeds[i], std::move(feeds[i]));
   run->step().Await(
       std::move(portion.fetches), portion.is_last, TimeoutOf(*session, request.options()), later.abandoned,
       [session, handle = request.partial_run_handle(), is_last = portion.is_last, fetches = std::move(fetches),
@@ -216,33 +210,25 @@ Status Master::RunCallable(tf::RunCallableRequest& request, Later<tf::RunCallabl
   GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
   GM_ASSIGN_OR_RETURN(const auto callable, session->FindCallable(request.handle()));
   const std::vector<std::string>& names = callable->plan->signature().feeds;
-  if (request.feed_size() != names.size())
-    return InvalidArgument("Expected ", names.size(), " feed tensors, but got ", request.feed_size());
   std::vector<Tensor> feeds;
   for (int i = 0; i < request.feed_size(); ++i) {
-    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(names[i], request.feed(i)));
+    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(i < names.size() ? names[i] : Cat(i), request.feed(i)));
   }
-  return Run(home_, *session, callable->plan, std::move(feeds), callable->options, later);
+  return Run(*session, callable->plan, std::move(feeds), callable->options, later);
 }
 
 // A step on every task shows that they are all there, as programs that call this to wait for their cluster expect.
 Status Master::ListDevices(tf::ListDevicesRequest& request, Later<tf::ListDevicesResponse>& later) {
   GM_ASSIGN_OR_RETURN(const auto session,
                       request.session_handle().empty() ? Session::Open(home_, {}) : Find(request.session_handle()));
-  GM_ASSIGN_OR_RETURN(const auto step, RunOnEach(home_, session->tasks(), "NoOp", {}));
-  step->Await({}, /*whole_step=*/true, session->default_timeout(), later.abandoned,
-              [&home = home_, tasks = session->tasks(),
-               answer = std::move(later.answer)](const StatusOr<Step::Results>& results) mutable {
-                if (!results.ok()) return std::move(answer)(results.status());
-                tf::ListDevicesResponse response;
-                Describe(home.task,
-                         {.incarnation = home.incarnation, .memory_limit = static_cast<int64_t>(MemoryLimit())},
-                         *response.add_local_device());
-                for (const TaskId& task : std::span(tasks).subspan(1))
-                  Describe(task, home.links[task].contact(), *response.add_remote_device());
-                std::move(answer)(std::move(response));
-              });
-  return OkStatus();
+  return RunOnEach(home_, session->tasks(), "NoOp", {}, later, [&home = home_, tasks = session->tasks()] {
+    tf::ListDevicesResponse response;
+    const worker::Contact own{.incarnation = home.incarnation, .memory_limit = static_cast<int64_t>(MemoryLimit())};
+    Describe(home.task, own, *response.add_local_device());
+    for (const TaskId& task : std::span(tasks).subspan(1))
+      Describe(task, home.links[task].contact(), *response.add_remote_device());
+    return response;
+  });
 }
 
 Status Master::Reset(tf::ResetRequest& request, Later<tf::ResetResponse>& later) {
@@ -250,12 +236,8 @@ Status Master::Reset(tf::ResetRequest& request, Later<tf::ResetResponse>& later)
   CloseAll(Cancelled("The session was closed by a Reset"));
   std::vector<std::string> containers = ToVector(request.container());
   if (containers.empty()) containers.emplace_back();  // The default one.
-  GM_ASSIGN_OR_RETURN(const auto step, RunOnEach(home_, tasks, "_ClearContainers", {{"containers", containers}}));
-  step->Await({}, /*whole_step=*/true, {}, later.abandoned,
-              [answer = std::move(later.answer)](const StatusOr<Step::Results>& results) mutable {
-                std::move(answer)(results.ok() ? StatusOr<tf::ResetResponse>(tf::ResetResponse()) : results.status());
-              });
-  return OkStatus();
+  return RunOnEach(home_, tasks, "_ClearContainers", {{"containers", containers}}, later,
+                   [] { return tf::ResetResponse(); });
 }
 
 void Master::Stop() {

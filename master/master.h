@@ -35,6 +35,9 @@ class Master final : public worker::PeerListener {
   Status ListDevices(tensorflow::ListDevicesRequest& request, Later<tensorflow::ListDevicesResponse>& later);
   Status Reset(tensorflow::ResetRequest& request, Later<tensorflow::ResetResponse>& later);
 
+  // The session with that handle. A request id that is not 0 is admitted only once.
+  StatusOr<std::shared_ptr<Session>> Find(const std::string& handle, int64_t request_id = 0);
+
   // Closes every session, and opens no more.
   void Stop();
 
@@ -43,7 +46,6 @@ class Master final : public worker::PeerListener {
   void OnLost(worker::Peer& peer, const Status& why) override;
 
  private:
-  StatusOr<std::shared_ptr<Session>> Find(const std::string& handle, int64_t request_id = 0);
   Status ContinuePartialRun(const std::shared_ptr<Session>& session, tensorflow::RunStepRequest& request,
                             std::vector<Tensor> feeds, Later<tensorflow::RunStepResponse>& later);
   void CloseAll(const Status& why);

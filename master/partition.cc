@@ -145,7 +145,8 @@ std::map<int, Graph> SplitByTask(Graph graph) {
   new_id.reserve(graph.size());
   for (Node& node : graph.nodes) {
     node.colocated_with.clear();
-    new_id.push_back(partitions[node.task].Add(std::move(node)));
+    Graph& partition = partitions[node.task];
+    new_id.push_back(partition.Add(std::move(node)));
   }
   for (auto& [task, partition] : partitions) {
     partition.frames = graph.frames;

@@ -101,6 +101,8 @@ Server::~Server() {
   parts_->server = nullptr;
 }
 
+Master& Server::master() const { return parts_->master; }
+
 std::shared_ptr<grpc::Channel> Server::InProcessChannel() const {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);

@@ -11,6 +11,8 @@ class Channel;
 
 namespace graphmill::master {
 
+class Master;
+
 struct ServerOptions {
   ClusterSpec cluster;
   TaskId task;         // Which of the cluster's tasks this is.
@@ -27,6 +29,9 @@ class Server {
 
   // A channel to this task's MasterService that needs no socket.
   std::shared_ptr<grpc::Channel> InProcessChannel() const;
+
+  // For a client in this process that wants to skip even the messages. Its steps must end before the server does.
+  Master& master() const;
 
  private:
   struct Parts;

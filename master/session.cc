@@ -1,5 +1,7 @@
 #include "master/session.h"
 
+#include <numeric>
+
 #include <spdlog/spdlog.h>
 
 #include "common/turn.h"
@@ -92,6 +94,22 @@ StatusOr<std::shared_ptr<StepPlan>> Session::CompileLocked(const StepSignature& 
   return plan;
 }
 
+void Session::Run(std::shared_ptr<StepPlan> plan, std::vector<Tensor> feeds, StepOptions options,
+                  kernels::Cancellation& abandoned, Step::Callback callback) const {
+  const StepSignature& signature = plan->signature();
+  if (feeds.size() != signature.feeds.size()) {
+    return std::move(callback)(
+        InvalidArgument("Expected ", signature.feeds.size(), " feed tensors, but got ", feeds.size()));
+  }
+  std::vector<int> all_fetches(signature.fetches.size());
+  std::iota(all_fetches.begin(), all_fetches.end(), 0);
+  const auto step = std::make_shared<Step>(home_, std::move(plan), options.traced);
+  for (int i = 0; i < feeds.size(); ++i) step->Feed(i, std::move(feeds[i]));
+  step->Await(std::move(all_fetches), /*whole_step=*/true,
+              options.timeout.count() > 0 ? options.timeout : default_timeout_, abandoned, std::move(callback));
+  step->Start(closed_);
+}
+
 StatusOr<int64_t> Session::AddCallable(const StepSignature& signature, const tensorflow::RunOptions& options) {
   GM_ASSIGN_OR_RETURN(auto plan, Plan(signature));
   const std::lock_guard lock(mutex_);
@@ -125,7 +143,7 @@ StatusOr<std::string> Session::AddPartialRun(const StepSignature& signature) {
   graph_lock.unlock();
   auto run =
       std::make_shared<PartialRun>(std::make_shared<Step>(home_, std::move(plan), /*traced=*/false), std::move(graph));
-  Start(run->step());
+  run->step().Start(closed_);
   const std::lock_guard lock(mutex_);
   return partial_runs_.emplace(Cat(next_handle_++), std::move(run)).first->first;
 }

@@ -46,8 +46,15 @@ class Session {
   // Compiles the step, unless that was done lately.
   StatusOr<std::shared_ptr<StepPlan>> Plan(const compiler::StepSignature& signature);
 
-  // Starts a step, which fails if the session closes first.
-  void Start(Step& step) const { step.Start(closed_); }
+  struct StepOptions {
+    bool traced = false;
+    std::chrono::milliseconds timeout{0};  // Zero for the session's default.
+  };
+
+  // Runs a whole step, and calls back with all its fetches or its error. It fails if the session closes first, or if
+  // `abandoned`, which must last until the callback, is cancelled.
+  void Run(std::shared_ptr<StepPlan> plan, std::vector<Tensor> feeds, StepOptions options,
+           kernels::Cancellation& abandoned, Step::Callback callback) const;
 
   StatusOr<int64_t> AddCallable(const compiler::StepSignature& signature, const tensorflow::RunOptions& options);
   StatusOr<std::shared_ptr<const Callable>> FindCallable(int64_t handle) const;

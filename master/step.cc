@@ -72,13 +72,13 @@ void Step::LaunchLocked() {
   for (worker::Token& feed : std::exchange(early_feeds_, {})) home_.worker.Deliver(id_, std::move(feed));
 }
 
-Status Step::Feed(int index, Tensor value) {
-  GM_ASSIGN_OR_RETURN(const bool used, plan_->TakesFeed(index, value));
+void Step::Feed(int index, Tensor value) {
+  const StatusOr<bool> used = plan_->TakesFeed(index, value);
+  if (!used.ok()) return Fail(used.status());
   const std::lock_guard lock(mutex_);
-  if (!used || outcome_) return OkStatus();
+  if (!*used || outcome_) return;
   worker::Token token{.edge = index, .value = std::move(value)};
   launched_ ? home_.worker.Deliver(id_, std::move(token)) : early_feeds_.push_back(std::move(token));
-  return OkStatus();
 }
 
 void Step::Await(std::vector<int> fetches, bool whole_step, std::chrono::milliseconds timeout,

@@ -27,8 +27,9 @@ class Step : public std::enable_shared_from_this<Step> {
   // Starts the step on every task, once all of them answer. It fails if `session_closed` is cancelled first.
   void Start(std::shared_ptr<kernels::Cancellation> session_closed);
 
-  // Gives the feed at that position of the signature its value, before or after Start().
-  Status Feed(int index, Tensor value);
+  // Gives the feed at that position of the signature its value, before or after Start(). One of the wrong type fails
+  // the step.
+  void Feed(int index, Tensor value);
 
   // Calls back with the fetches at those positions as soon as they are there or, with `whole_step`, when all tasks have
   // finished. Fails the step if the caller gives up, or if it takes longer than a `timeout` that is not zero.

@@ -17,14 +17,6 @@ void AddStackOps(OpRegistry& ops);
 void AddTensorArrayOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
 
-// For outputs that come out of some state, of which a shape function knows nothing.
-inline Shapes UnknownOutputs(const ShapeContext& c) { return Shapes(c.num_outputs(), Shape::UnknownRank()); }
-
-template <int kInput>
-Shape SameAsInput(const ShapeContext& c) {
-  return c.shape(kInput);
-}
-
 // Ends a kernel with a result that may have failed.
 inline Status SetOutput(KernelContext& c, int index, StatusOr<Tensor> result) {
   if (!result.ok()) return std::move(result).status();
