@@ -1,18 +1,15 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
+#include "client/files.h"
 #include "common/status.h"
 
 namespace graphmill::cli {
 
-// Both work on pipes too, and name the file in their errors.
-StatusOr<std::string> ReadFile(const std::string& path);
-Status WriteFile(const std::string& path, std::string_view bytes);
-
-// Writes to standard output, unbuffered.
-Status Print(std::string_view text);
+using client::Print;
+using client::ReadFile;
+using client::WriteFile;
 
 // `result`, with an error blamed on the file, flag or variable that it came from.
 template <class T>

@@ -1,10 +1,10 @@
-#include "cli/files.h"
+#include "client/files.h"
 
 #include <array>
 
 #include "client/file_descriptor.h"
 
-namespace graphmill::cli {
+namespace graphmill::client {
 namespace {
 
 // Leaves the cause of a failure in errno.
@@ -20,7 +20,7 @@ bool WriteAll(int descriptor, std::string_view bytes) {
 }  // namespace
 
 StatusOr<std::string> ReadFile(const std::string& path) {
-  const client::FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string bytes;
   std::array<char, 1 << 16> chunk;
   while (file.valid()) {
@@ -33,7 +33,7 @@ StatusOr<std::string> ReadFile(const std::string& path) {
 }
 
 Status WriteFile(const std::string& path, std::string_view bytes) {
-  const client::FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  const FileDescriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (file.valid() && WriteAll(file.number(), bytes)) return OkStatus();
   return absl::ErrnoToStatus(errno, Cat("Cannot write ", path));
 }
@@ -42,4 +42,4 @@ Status Print(std::string_view text) {
   return WriteAll(STDOUT_FILENO, text) ? OkStatus() : absl::ErrnoToStatus(errno, "Cannot write to standard output");
 }
 
-}  // namespace graphmill::cli
+}  // namespace graphmill::client

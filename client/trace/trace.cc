@@ -1,0 +1,85 @@
+#include "client/trace.h"
+
+#include <algorithm>
+
+#include "client/error.h"
+#include "client/files.h"
+#include "client/text_proto.h"
+#include "client/trace/contents.h"
+#include "protos/master.pb.h"
+
+namespace graphmill {
+namespace {
+
+using SharedContents = std::shared_ptr<const Trace::Contents>;
+
+// TensorFlow writes many fields that protos/ leaves out. Only one at the top can tell of a wrong file.
+bool IsIgnoredField(std::string_view message, std::string_view field) {
+  return message != "RunMetadata" || field == "cost_graph" || field == "function_graphs" || field == "session_metadata";
+}
+
+StatusOr<std::string> TextToBinary(std::string_view source, std::string_view text) {
+  const google::protobuf::LogSilencer names_need_not_be_utf8;
+  google::protobuf::Arena arena;
+  auto& metadata = *google::protobuf::Arena::CreateMessage<tensorflow::RunMetadata>(&arena);
+  GM_RETURN_IF_ERROR(client::ParseTextProto(source, text, IsIgnoredField, metadata));
+  return metadata.SerializeAsString();
+}
+
+StatusOr<SharedContents> ReadEitherForm(std::string_view source, std::string bytes) {
+  if (bytes.empty()) return InvalidArgument(source, " is empty");
+  if (client::IsText(bytes)) {
+    GM_ASSIGN_OR_RETURN(bytes, TextToBinary(source, bytes));
+  }
+  StatusOr<SharedContents> contents = Trace::Contents::Read(std::move(bytes));
+  if (!contents.ok()) return InvalidArgument(source, " ", contents.status().message());
+  if ((*contents)->devices.empty()) {
+    return InvalidArgument(source, " holds no step stats. Save the RunMetadata of a step that ran with FULL_TRACE");
+  }
+  return contents;
+}
+
+const Trace::Device& FindDevice(const Trace::Contents& contents, std::string_view node) {
+  const auto found = contents.node_named.find(NodeOfTensor(node));
+  if (found != contents.node_named.end()) return contents.devices[contents.nodes[found->second].device];
+  const bool bounded = std::ranges::any_of(contents.devices, &Trace::Device::runs_left_out);
+  throw Error(NotFound("The trace has no run of node '", node, "'. A node does not run if the step does not need it, ",
+                       "if it is fed, or if it is in a branch not taken",
+                       bounded ? ". Also, this trace reached its bound and left later runs out" : ""));
+}
+
+}  // namespace
+
+std::string_view NodeOfTensor(std::string_view tensor) {
+  if (tensor.starts_with('^')) tensor.remove_prefix(1);
+  const size_t colon = tensor.find_last_not_of("0123456789");
+  return colon != std::string_view::npos && colon + 1 < tensor.size() && tensor[colon] == ':' ? tensor.substr(0, colon)
+                                                                                              : tensor;
+}
+
+Trace::Trace(SharedContents contents) : contents_(std::move(contents)) {}
+
+Trace::Trace(const tensorflow::RunMetadata& metadata)
+    : Trace(ValueOrThrow(Contents::Read(metadata.SerializeAsString()))) {}
+
+Trace Trace::Parse(std::string_view run_metadata) {
+  return Trace(ValueOrThrow(ReadEitherForm("The trace", std::string(run_metadata))));
+}
+
+Trace Trace::Load(const std::string& path) {
+  return Trace(ValueOrThrow(ReadEitherForm(path, ValueOrThrow(client::ReadFile(path)))));
+}
+
+std::string Trace::Serialize() const { return contents_->bytes; }
+
+std::span<const Trace::Device> Trace::devices() const { return contents_->devices; }
+std::span<const Trace::Node> Trace::nodes() const { return contents_->nodes; }
+std::span<const Trace::Edge> Trace::edges() const { return contents_->edges; }
+std::span<const Trace::Run> Trace::runs() const { return contents_->runs; }
+std::span<const Trace::Transfer> Trace::transfers() const { return contents_->transfers; }
+int64_t Trace::duration() const { return contents_->duration; }
+
+std::string Trace::DeviceOf(std::string_view node) const { return std::string(FindDevice(*contents_, node).name); }
+std::string Trace::TaskOf(std::string_view node) const { return FindDevice(*contents_, node).task; }
+
+}  // namespace graphmill
