@@ -33,6 +33,7 @@ class BufferPool {
       void* buffer = idle.back().buffer;
       idle.pop_back();
       idle_bytes_ -= bytes;
+      RaisePeaks();
       return buffer;
     }
     if (mapped_bytes_ + bytes > MemoryLimit() / 2) ReleaseIdleSince(Clock::now());
@@ -41,6 +42,7 @@ class BufferPool {
     if (buffer == MAP_FAILED) return nullptr;
     if (bytes >= kHugePageBytes) madvise(buffer, bytes, MADV_HUGEPAGE);
     mapped_bytes_ += bytes;
+    RaisePeaks();
     return buffer;
   }
 
@@ -52,11 +54,31 @@ class BufferPool {
     if (!std::exchange(sweeping_, true)) std::thread([this] { SweepUntilEmpty(); }).detach();
   }
 
+  size_t BytesInUse() {
+    const std::lock_guard lock(mutex_);
+    return mapped_bytes_ - idle_bytes_;
+  }
+
+  void AddMeter(std::atomic<size_t>& peak) {
+    const std::lock_guard lock(mutex_);
+    peaks_.push_back(&peak);
+    RaisePeaks();
+  }
+
+  void RemoveMeter(std::atomic<size_t>& peak) {
+    const std::lock_guard lock(mutex_);
+    std::erase(peaks_, &peak);
+  }
+
  private:
   struct Idle {
     void* buffer;
     Clock::time_point since;
   };
+
+  void RaisePeaks() {
+    for (std::atomic<size_t>* peak : peaks_) *peak = std::max<size_t>(*peak, mapped_bytes_ - idle_bytes_);
+  }
 
   void SweepUntilEmpty() {
     for (bool more = true; more;) {
@@ -89,6 +111,7 @@ class BufferPool {
   size_t idle_bytes_ = 0;
   size_t mapped_bytes_ = 0;  // In use or idle.
   bool sweeping_ = false;
+  std::vector<std::atomic<size_t>*> peaks_;
 };
 
 // Never destroyed: tensors and the sweeping thread may outlive main().
@@ -107,5 +130,11 @@ size_t MemoryLimit() {
   static const size_t limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return limit;
 }
+
+size_t LargeBytesInUse() { return Pool().BytesInUse(); }
+
+PeakMeter::PeakMeter() { Pool().AddMeter(peak_); }
+
+PeakMeter::~PeakMeter() { Pool().RemoveMeter(peak_); }
 
 }  // namespace graphmill

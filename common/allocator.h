@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <new>
 #include <string>
@@ -28,5 +29,22 @@ void FreeLarge(void* buffer, size_t bytes);
 
 // The most that large buffers may take together.
 size_t MemoryLimit();
+
+// What the large buffers that are in use take together, with their sizes rounded up as the pool keeps them.
+size_t LargeBytesInUse();
+
+// Finds the most that LargeBytesInUse() is while the meter lives. Thread-safe.
+class PeakMeter {
+ public:
+  PeakMeter();
+  PeakMeter(const PeakMeter&) = delete;
+  PeakMeter& operator=(const PeakMeter&) = delete;
+  ~PeakMeter();
+
+  size_t peak_bytes() const { return peak_; }
+
+ private:
+  std::atomic<size_t> peak_ = 0;
+};
 
 }  // namespace graphmill

@@ -84,7 +84,8 @@ class Extractor {
       Feed& feed = found->second;
       const kernels::ArgType* type = original.problem.ok() ? original.output_type(value.port) : consumer_type;
       if (feed.node == kNoNode && type != nullptr) {
-        const Attrs attrs = {{"T", type->dtype}, {"edge", int64_t{feed.edge}}};
+        const Attrs attrs = {
+            {"T", type->dtype}, {"edge", int64_t{feed.edge}}, {"node", original.name}, {"port", int64_t{value.port}}};
         feed.node = graph_.Add(MakeNode(Cat("_feed_", step_.feeds[feed.edge]), "_Feed", attrs));
       }
       if (feed.node != kNoNode) return {feed.node, awaits_value ? kControlPort : 0};

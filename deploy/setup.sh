@@ -9,7 +9,8 @@ packages_for() {
       # gRPC's CMake package refuses to load without its plug-ins, though we use none.
       echo g++ make cmake ninja-build ccache \
         libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev \
-        libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+        libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
+        libfaketime
       ;;
     lint) echo git clang-format clang-tidy shellcheck python3-venv ;;
     acceptance) echo iproute2 python3-venv ;;

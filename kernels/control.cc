@@ -28,12 +28,13 @@ void AddDataflowOps(OpRegistry& ops) {
 }
 
 // What the compiler adds where a step meets its client or another task. `edge` pairs a send with its receive.
+// `node` and `port` name the output that a feed or a receive stands for, and `job` and `task` the other end.
 void AddBoundaryOps(OpRegistry& ops) {
-  ops.Add("_Feed<T, edge: int>() -> (value: T)");
+  ops.Add("_Feed<T, edge: int, node: string, port: int>() -> (value: T)");
   ops.Add("_Fetch<T, edge: int>(value: T) -> ()");
   // T is empty for a control edge.
   ops.Add("_Send<T: list(type), edge: int, job: string, task: int>(value: T) -> ()");
-  ops.Add("_Recv<T: list(type), edge: int>() -> (value: T)");
+  ops.Add("_Recv<T: list(type), edge: int, job: string, task: int, node: string, port: int>() -> (value: T)");
   // A task's share of a loop that spans tasks: the first opens the loop's frame, and the second starts a further
   // iteration if it is live and has no condition that is false.
   ops.Add("_JoinLoop() -> ()");

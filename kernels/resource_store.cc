@@ -1,7 +1,5 @@
 #include "kernels/resource_store.h"
 
-#include <vector>
-
 namespace graphmill::kernels {
 namespace {
 
@@ -14,6 +12,14 @@ ResourceHandle ResourceStore::Find(const ResourceName& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = resources_.find({Canonical(name.container), name.name, name.is_reference});
   return found == resources_.end() ? nullptr : found->second;
+}
+
+std::vector<ResourceHandle> ResourceStore::All() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<ResourceHandle> all;
+  all.reserve(resources_.size());
+  for (const auto& [key, resource] : resources_) all.push_back(resource);
+  return all;
 }
 
 ResourceHandle ResourceStore::FindOrAdd(const ResourceName& name, absl::FunctionRef<ResourceHandle()> make) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include <absl/functional/function_ref.h>
 
@@ -27,6 +28,9 @@ class ResourceStore {
 
   // Null if there is none.
   ResourceHandle Find(const ResourceName& name) const;
+
+  // In the order of their containers and names.
+  std::vector<ResourceHandle> All() const;
 
   // Empties every resource of a container, and forgets those to which nobody holds a handle.
   void Clear(const std::string& container);

@@ -50,6 +50,12 @@ tf::TensorProto& AddFetch(tf::RunStepResponse& response, const std::string& name
   return *entry.mutable_tensor();
 }
 
+// As an unknown field, the trace goes out as the bytes that it is.
+void Attach(const StepTrace& trace, tf::RunMetadata& metadata) {
+  google::protobuf::UnknownFieldSet& fields = *tf::RunMetadata::GetReflection()->MutableUnknownFields(&metadata);
+  *fields.AddLengthDelimited(tf::RunMetadata::kStepStatsFieldNumber) = trace.Serialize();
+}
+
 template <class Response>
 StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<std::string>& fetches,
                            const StepPlan* to_describe) {
@@ -60,8 +66,7 @@ StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<st
       if (results->fetched[i].bytes() >= kSlowBytes) BeforeSlowWork();
       ToProto(std::exchange(results->fetched[i], {}), AddFetch(response, fetches[i]));
     }
-    if (results->trace.dev_stats_size() > 0)
-      *response.mutable_metadata()->mutable_step_stats() = std::move(results->trace);
+    if (!results->trace.empty()) Attach(results->trace, *response.mutable_metadata());
     if (to_describe != nullptr) to_describe->DescribePartitions(*response.mutable_metadata());
     return response;
   });
@@ -253,7 +258,8 @@ void Master::Stop() {
 void Master::OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tensor> value) {
   if (message.has_done()) {
     link::Done& done = *message.mutable_done();
-    const Status status(static_cast<absl::StatusCode>(done.code()), done.error());
+    Status status(static_cast<absl::StatusCode>(done.code()), done.error());
+    if (done.has_trace()) status.Update(StepTrace::Check(done.trace()));
     if (const auto step = home_.steps.Find(done.step()))
       step->OnDone(&peer, status, done.has_trace() ? done.mutable_trace() : nullptr);
   } else if (message.has_link_lost()) {

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "compiler/origin.h"
 #include "compiler/prune.h"
 
 namespace graphmill::master {
@@ -129,7 +130,15 @@ class EdgeCutter {
     Node send = MakeNode(Cat("_send_", edge), "_Send", send_attrs, std::move(inputs), std::move(controls));
     send.required = true;
     AddAt(graph_, std::move(send), producer.task, consumer.frame);
-    Node receive = MakeNode(Cat("_recv_", edge), "_Recv", {{"T", type}, {"edge", edge}});
+    const TaskId& from = tasks_[producer.task];
+    const compiler::Origin origin = OriginOf(producer, with_value ? source.port : compiler::kControlPort);
+    Node receive = MakeNode(Cat("_recv_", edge), "_Recv",
+                            {{"T", type},
+                             {"edge", edge},
+                             {"job", from.job},
+                             {"task", int64_t{from.index}},
+                             {"node", std::string(origin.node)},
+                             {"port", int64_t{origin.port}}});
     return {AddAt(graph_, std::move(receive), consumer.task, consumer.frame), with_value ? 0 : compiler::kControlPort};
   }
 

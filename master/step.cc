@@ -54,17 +54,16 @@ void Step::OnReached(int peer, StatusOr<worker::Contact> contact) {
 void Step::LaunchLocked() {
   launched_ = true;
   std::ranges::fill(phases_, Phase::kRunning);
+  for (size_t i = 0; traced_ && i < phases_.size(); ++i)
+    traces_.push_back({.task = TaskAt(i), .launched = worker::Trace::Now()});
   link::Message message;
   message.mutable_start()->set_step(id_);
   message.mutable_start()->set_plan(plan_->id());
   message.mutable_start()->set_traced(traced_);
   for (worker::Peer* peer : plan_->peers()) peer->Send(message);
 
-  const auto done = [self = shared_from_this()](const Status& status, const worker::Trace* trace) {
-    if (trace == nullptr) return self->OnDone(nullptr, status, nullptr);
-    tensorflow::DeviceStepStats stats;
-    trace->ToProto(self->home_.worker.device(), stats);
-    self->OnDone(nullptr, status, &stats);
+  const auto done = [self = shared_from_this()](const Status& status, link::Trace* trace) {
+    self->OnDone(nullptr, status, trace);
   };
   // `done` keeps the step alive for `fetch`.
   home_.worker.Start(id_, plan_->local(), traced_,
@@ -117,7 +116,7 @@ void Step::OnFetched(int index, Tensor value) {
   if (!std::ranges::all_of(waiters_, &Waiter::whole_step)) Settle(std::move(lock));
 }
 
-void Step::OnDone(const worker::Peer* peer, const Status& status, tensorflow::DeviceStepStats* trace) {
+void Step::OnDone(const worker::Peer* peer, const Status& status, link::Trace* trace) {
   const int position = PositionOf(peer);
   std::unique_lock lock(mutex_);
   if (outcome_ || position < 0 || phases_[position] != Phase::kRunning) return;
@@ -126,7 +125,10 @@ void Step::OnDone(const worker::Peer* peer, const Status& status, tensorflow::De
     lock.unlock();
     return Fail(peer != nullptr ? Prefixed(Cat("From ", peer->task()), status) : status);
   }
-  if (trace != nullptr && trace->node_stats_size() > 0) *trace_.add_dev_stats() = std::move(*trace);
+  if (traced_ && trace != nullptr) {
+    traces_[position].trace = std::move(*trace);
+    traces_[position].reported = worker::Trace::Now();
+  }
   if (--unfinished_ > 0) return;
   outcome_ = OkStatus();
   Settle(std::move(lock));
@@ -140,8 +142,7 @@ void Step::TimeOut(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   std::vector<TaskId> awaited;
   for (size_t i = 0; i < phases_.size(); ++i) {
-    if (phases_[i] == (launched_ ? Phase::kRunning : Phase::kUnreached))
-      awaited.push_back(i == 0 ? home_.task : plan_->peers()[i - 1]->task());
+    if (phases_[i] == (launched_ ? Phase::kRunning : Phase::kUnreached)) awaited.push_back(TaskAt(i));
   }
   const Status error =
       DeadlineExceeded("The step timed out after ", timeout.count(), " ms, ",
@@ -163,7 +164,7 @@ void Step::Settle(std::unique_lock<std::mutex> lock) {
     StatusOr<Results> results = outcome_ && !outcome_->ok() ? StatusOr<Results>(*outcome_) : Results();
     if (results.ok()) {
       for (const int index : waiter.fetches) results->fetched.push_back(std::move(fetched_[index]));
-      if (waiter.whole_step) results->trace = std::move(trace_);
+      if (waiter.whole_step) results->trace = StepTrace(std::move(traces_));
     }
     answers.emplace_back(std::move(waiter.callback), std::move(results));
     return true;
@@ -176,6 +177,10 @@ int Step::PositionOf(const worker::Peer* peer) const {
   if (peer == nullptr) return 0;
   const auto found = std::ranges::find(plan_->peers(), peer);
   return found == plan_->peers().end() ? -1 : static_cast<int>(found - plan_->peers().begin()) + 1;
+}
+
+const TaskId& Step::TaskAt(size_t position) const {
+  return position == 0 ? home_.task : plan_->peers()[position - 1]->task();
 }
 
 }  // namespace graphmill::master

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "master/step_plan.h"
+#include "master/step_trace.h"
 
 namespace graphmill::master {
 
@@ -16,7 +17,7 @@ class Step : public std::enable_shared_from_this<Step> {
  public:
   struct Results {
     std::vector<Tensor> fetched;
-    tensorflow::StepStats trace;
+    StepTrace trace;
   };
   using Callback = absl::AnyInvocable<void(StatusOr<Results>) &&>;
 
@@ -39,7 +40,7 @@ class Step : public std::enable_shared_from_this<Step> {
   void Fail(const Status& error);
 
   // A task has finished its share. `peer` is null for the master's own.
-  void OnDone(const worker::Peer* peer, const Status& status, tensorflow::DeviceStepStats* trace);
+  void OnDone(const worker::Peer* peer, const Status& status, link::Trace* trace);
 
   // The link between the two broke. `other` is null for the master's own task.
   void OnLinkLost(const worker::Peer& one, const worker::Peer* other, const Status& why);
@@ -61,6 +62,7 @@ class Step : public std::enable_shared_from_this<Step> {
   void Settle(std::unique_lock<std::mutex> lock);
   // The position in `phases_`, or -1.
   int PositionOf(const worker::Peer* peer) const;
+  const TaskId& TaskAt(size_t position) const;
 
   Home& home_;
   const std::shared_ptr<StepPlan> plan_;
@@ -75,7 +77,7 @@ class Step : public std::enable_shared_from_this<Step> {
   std::optional<Status> outcome_;
   std::vector<worker::Token> early_feeds_;
   std::vector<Tensor> fetched_;
-  tensorflow::StepStats trace_;
+  std::vector<StepTrace::Share> traces_;  // As `phases_`, if the step is traced.
   std::vector<Waiter> waiters_;
   std::shared_ptr<kernels::Cancellation> session_closed_;
   kernels::Cancellation::Ticket ticket_ = 0;

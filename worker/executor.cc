@@ -11,7 +11,10 @@ std::shared_ptr<Executor> Executor::Start(std::shared_ptr<Plan> plan, bool trace
 }
 
 Executor::Executor(std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets)
-    : plan_(std::move(plan)), traced_(traced), scope_(plan_->session()), outlets_(std::move(outlets)) {}
+    : plan_(std::move(plan)),
+      scope_(plan_->session()),
+      outlets_(std::move(outlets)),
+      trace_(traced ? std::make_unique<Trace>() : nullptr) {}
 
 void Executor::Abort(const Status& reason) {
   Post(reason);
@@ -53,8 +56,8 @@ void Executor::Run() {
 
 StatusOr<bool> Executor::Advance() {
   if (!interpreter_) {
-    GM_ASSIGN_OR_RETURN(const Program* program, plan_->program(traced_));
-    interpreter_.emplace(*program, scope_, static_cast<Host&>(*this), traced_);
+    GM_ASSIGN_OR_RETURN(program_, plan_->program(/*traced=*/trace_ != nullptr));
+    interpreter_.emplace(*program_, scope_, static_cast<Host&>(*this), trace_.get());
   }
   for (News& news : news_) {
     if (auto* token = std::get_if<Token>(&news)) {
@@ -72,7 +75,10 @@ StatusOr<bool> Executor::Advance() {
 void Executor::End(const Status& status) {
   if (!status.ok()) scope_.cancellation().Cancel(status);
   StepOutlets outlets = std::move(outlets_);
-  std::move(outlets.done)(status, status.ok() ? interpreter_->trace() : nullptr);
+  if (trace_ == nullptr || !status.ok()) return std::move(outlets.done)(status, nullptr);
+  StatusOr<link::Trace> trace =
+      CatchOutOfMemory([this]() -> StatusOr<link::Trace> { return std::move(*trace_).Finish(program_->graph()); });
+  std::move(outlets.done)(trace.status(), trace.ok() ? &*trace : nullptr);
 }
 
 }  // namespace graphmill::worker

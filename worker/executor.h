@@ -17,7 +17,7 @@ namespace graphmill::worker {
 struct StepOutlets {
   absl::AnyInvocable<void(const TaskId&, Token)> send;
   absl::AnyInvocable<void(int edge, Tensor)> fetch;
-  absl::AnyInvocable<void(const Status&, const Trace*) &&> done;  // The trace is null unless the step was traced.
+  absl::AnyInvocable<void(const Status&, link::Trace*) &&> done;  // The trace is null unless the step was traced.
 };
 
 // One task's share of one step. It has no thread of its own: whoever brings it news while it is idle runs it later in
@@ -52,11 +52,12 @@ class Executor final : public std::enable_shared_from_this<Executor>, private In
   void End(const Status& status);
 
   const std::shared_ptr<Plan> plan_;
-  const bool traced_;
   kernels::StepScope scope_;
 
   // These belong to the thread that set `running_`, which stays set once the step has ended.
   StepOutlets outlets_;
+  std::unique_ptr<Trace> trace_;  // Null unless the step is traced.
+  const Program* program_ = nullptr;
   std::optional<Interpreter> interpreter_;
   std::vector<News> news_;
 

@@ -29,14 +29,14 @@ void EmptySlots(const Instruction& instruction, Iteration& iteration) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host& host, bool traced)
+Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host& host, Trace* trace)
     : program_(program),
       scope_(scope),
       host_(host),
+      trace_(trace),
       root_(program.frame(0), program.constants(), nullptr),
       inputs_(program.most_inputs()),
       outputs_(program.most_outputs()) {
-  if (traced) trace_.emplace(program.graph());
   Want(*root_.oldest);
   RetireFinished(&root_);
 }
@@ -62,7 +62,7 @@ Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host
 
 void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
   bool live = iteration.readiness[instruction.index].mark == 0;
-  if (trace_) [[unlikely]]
+  if (trace_ != nullptr) [[unlikely]]
     started_at_ = Trace::Now();
   if (!instruction.dereferences.empty() && live) [[unlikely]] {
     if (const Status status = Dereference(instruction, iteration); !status.ok()) return Fail(instruction, status);
@@ -112,7 +112,7 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
   }
   if (outcome_) [[unlikely]]
     return;
-  if (trace_ && live) [[unlikely]]
+  if (trace_ != nullptr && live) [[unlikely]]
     Record(instruction, started_at_);
   EmptySlots(instruction, iteration);
   Propagate(instruction, live, *destination);
@@ -123,7 +123,7 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
 [[gnu::noinline]] void Interpreter::FireCostly() {
   BeforeSlowWork();
   const auto [instruction, iteration] = costly_.Pop();
-  if (trace_) started_at_ = Trace::Now();
+  if (trace_ != nullptr) started_at_ = Trace::Now();
   if (!costly_.empty()) {
     if (SpareCore core; core) return RunElsewhere(*instruction, *iteration, &core);
   }
@@ -261,7 +261,8 @@ bool Interpreter::Merge(const Instruction& instruction, Iteration& iteration) {
 [[gnu::noinline]] void Interpreter::Transmit(const Instruction& instruction, Iteration& iteration, bool live) {
   Tensor value = live && !instruction.operands.empty() ? Take(instruction, iteration, 0).Frozen() : Tensor();
   if (instruction.role == Role::kSend) {
-    host_.Send(*instruction.destination, {instruction.number, iteration.tag, !live, std::move(value)});
+    const int64_t sent = trace_ != nullptr ? Trace::Now() : 0;
+    host_.Send(*instruction.destination, {instruction.number, iteration.tag, !live, std::move(value), sent});
   } else if (live) {
     host_.Fetch(instruction.number, std::move(value));
   } else {
@@ -298,6 +299,8 @@ void Interpreter::Receive(Token token) {
 }
 
 void Interpreter::AcceptToken(const Instruction& instruction, Iteration& iteration, Token token) {
+  if (trace_ != nullptr && !token.dead && instruction.role == Role::kRecv)
+    trace_->RecordTransfer(*instruction.node, token);
   if (!token.dead && instruction.num_outputs > 0) {
     if (!token.value.defined() || token.value.dtype() != instruction.op->outputs[0].dtype) {
       return Fail(instruction,
@@ -377,7 +380,7 @@ void Interpreter::Want(Iteration& iteration) {
 }
 
 [[gnu::noinline]] void Interpreter::Record(const Instruction& instruction, int64_t start) {
-  if (trace_) trace_->Record(*instruction.node, start, std::span(outputs_).first(instruction.num_outputs));
+  if (trace_ != nullptr) trace_->Record(*instruction.node, start, std::span(outputs_).first(instruction.num_outputs));
 }
 
 [[gnu::noinline]] void Interpreter::Fail(const Instruction& instruction, const Status& error) {

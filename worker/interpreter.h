@@ -38,8 +38,8 @@ class Interpreter {
     ~Host() = default;
   };
 
-  // The arguments must outlive the interpreter, and the kernels that it has left running.
-  Interpreter(const Program& program, kernels::StepScope& scope, Host& host, bool traced);
+  // The arguments must outlive the interpreter, and the kernels that it has left running. `trace` may be null.
+  Interpreter(const Program& program, kernels::StepScope& scope, Host& host, Trace* trace);
 
   void Receive(Token token);
   void Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs);
@@ -49,7 +49,6 @@ class Interpreter {
 
   // The first error, or else OK once every node has fired.
   const std::optional<Status>& outcome() const { return outcome_; }
-  const Trace* trace() const { return trace_ ? &*trace_ : nullptr; }
 
  private:
   struct Ready {
@@ -84,7 +83,7 @@ class Interpreter {
   const Program& program_;
   kernels::StepScope& scope_;
   Host& host_;
-  std::optional<Trace> trace_;
+  Trace* const trace_;
   int64_t started_at_ = 0;  // Of the instruction that is firing, if traced.
   std::optional<Status> outcome_;
   Frame root_;

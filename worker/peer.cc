@@ -5,7 +5,7 @@
 namespace graphmill::worker {
 namespace {
 
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "compiler/origin.h"
 #include "compiler/simplify.h"
 
 namespace graphmill::worker {
@@ -96,8 +97,7 @@ class Program::Builder {
     }
     switch (node.role) {
       case Role::kSend:
-        instruction.destination = &program_.destinations_.emplace_back(
-            TaskId{op.attr<std::string>("job"), static_cast<int>(op.attr<int64_t>("task"))});
+        instruction.destination = &program_.destinations_.emplace_back(PeerOf(node));
         [[fallthrough]];
       case Role::kRecv:
       case Role::kFeed:

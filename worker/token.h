@@ -15,6 +15,9 @@ struct Token {
   uint64_t iteration = 0;  // Stands for the iteration of every enclosing loop, and is 0 outside them.
   bool dead = false;
   Tensor value;  // Undefined if dead, and on a control edge.
+  // In a traced step, each by the clock of the task where it happened.
+  int64_t sent = 0;
+  int64_t arrived = 0;
 };
 
 }  // namespace graphmill::worker

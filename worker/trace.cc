@@ -4,30 +4,40 @@
 
 #include <chrono>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "common/tensor_proto.h"
+#include "common/turn.h"
+#include "common/variant.h"
+#include "compiler/origin.h"
 #include "protos/step_stats.pb.h"
+#include "worker/peer.h"
 
 namespace graphmill::worker {
 namespace {
 
+using compiler::OriginOf;
+
+constexpr size_t kSlowKinds = 256;
+
 // In the form that TensorFlow's timeline parses.
 std::string Label(const compiler::Graph& graph, const compiler::Node& node) {
-  std::vector<std::string> inputs;
-  for (const auto [source, port] : node.inputs) {
-    inputs.push_back(port == 0 ? graph[source].name : Cat(graph[source].name, ":", port));
-  }
+  std::vector<compiler::Origin> inputs;
+  for (const auto [source, port] : node.inputs) inputs.push_back(OriginOf(graph[source], port));
+  for (const auto control : node.controls) inputs.push_back(OriginOf(graph[control.node], compiler::kControlPort));
   return Cat(node.name, " = ", node.op->name, "(", Join(inputs, ", "), ")");
 }
 
-void SetTimes(int64_t start, int64_t end, tensorflow::NodeExecStats& stats) {
-  stats.set_all_start_nanos(start);
-  stats.set_op_end_rel_nanos(end - start);
-  stats.set_all_end_rel_nanos(end - start);
-  stats.set_all_start_micros(start / 1000);
-  stats.set_op_end_rel_micros((end - start) / 1000);
-  stats.set_all_end_rel_micros((end - start) / 1000);
+// A list counts only if `with_items`: going through it at each of its writes would take quadratic time.
+int64_t ContentBytes(const Tensor& tensor, bool with_items) {
+  if (IsPlain(tensor.dtype())) return tensor.bytes();
+  int64_t bytes = 0;
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& element : tensor.elements<std::string>()) bytes += static_cast<int64_t>(element.size());
+  } else if (tensor.dtype() == DType::kVariant && with_items) {
+    for (const Variant& element : tensor.elements<Variant>()) {
+      for (const Tensor& item : element.items) bytes += item.defined() ? ContentBytes(item, true) : 0;
+    }
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -35,43 +45,74 @@ void SetTimes(int64_t start, int64_t end, tensorflow::NodeExecStats& stats) {
 int64_t Trace::Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
 void Trace::Record(const compiler::Node& node, int64_t start, std::span<const Tensor> outputs) {
-  if (runs_.size() == kMaxRuns) {
-    ++left_out_;
-    return;
-  }
-  thread_local const auto thread = static_cast<uint32_t>(gettid());
-  runs_.push_back({&node, start, Now(), thread});
+  if (!HasRoom()) return;
+  const int64_t end = Now();
   for (int port = 0; port < outputs.size(); ++port) {
-    if (!outputs[port].defined() || node.op->outputs[port].is_ref) continue;
-    runs_.back().outputs.push_back({port, outputs[port].dtype(), outputs[port].shape()});
+    const Tensor& output = outputs[port];
+    if (!output.defined() || node.op->outputs[port].is_ref) continue;
+    outputs_.push_back({port, output.dtype(), output.shape(), ContentBytes(output, /*with_items=*/false)});
   }
+  Add(node, start, end);
 }
 
-void Trace::ToProto(const std::string& device, tensorflow::DeviceStepStats& proto) const {
-  proto.set_device(device);
-  absl::flat_hash_map<const compiler::Node*, std::string> labels;
-  for (const Run& run : runs_) {
-    tensorflow::NodeExecStats& stats = *proto.add_node_stats();
-    std::string& label = labels[run.node];
-    if (label.empty()) label = Label(graph_, *run.node);
-    stats.set_node_name(run.node->name);
-    stats.set_timeline_label(label);
-    stats.set_thread_id(run.thread);
-    SetTimes(run.start, run.end, stats);
-    for (const Output& output : run.outputs) {
-      tensorflow::NodeOutput& entry = *stats.add_output();
-      entry.set_slot(output.port);
-      tensorflow::TensorDescription& tensor = *entry.mutable_tensor_description();
+void Trace::RecordTransfer(const compiler::Node& receive, const Token& token) {
+  if (!HasRoom()) return;
+  if (const Tensor& value = token.value; value.defined()) {
+    outputs_.push_back({0, value.dtype(), value.shape(), ContentBytes(value, /*with_items=*/true)});
+  }
+  Add(receive, token.sent, token.arrived);
+}
+
+bool Trace::HasRoom() {
+  if (proto_.run_kinds_size() < kMaxRuns) return true;
+  proto_.set_left_out(proto_.left_out() + 1);
+  return false;
+}
+
+void Trace::Add(const compiler::Node& node, int64_t start, int64_t end) {
+  thread_local const auto thread = static_cast<uint32_t>(gettid());
+  int& kind = latest_kinds_.try_emplace(&node, -1).first->second;
+  if (kind < 0 || kinds_[kind].thread != thread || kinds_[kind].outputs != outputs_) {
+    kind = static_cast<int>(kinds_.size());
+    kinds_.push_back({&node, thread, outputs_});
+  }
+  outputs_.clear();
+  proto_.add_run_kinds(kind);
+  proto_.add_run_starts(start);
+  proto_.add_run_ends(end);
+}
+
+link::Trace Trace::Finish(const compiler::Graph& graph) && {
+  if (kinds_.size() >= kSlowKinds) BeforeSlowWork();
+  tensorflow::NodeExecStats stats;
+  for (const Kind& kind : kinds_) {
+    link::Trace::Kind& entry = *proto_.add_kinds();
+    stats.Clear();
+    if (kind.node->role == compiler::Role::kRecv) {
+      stats.set_node_name("RecvTensor");
+      link::Trace::Transfer& transfer = *entry.mutable_transfer();
+      ToProto(PeerOf(*kind.node), *transfer.mutable_from());
+      transfer.set_tensor(ToString(OriginOf(*kind.node, 0)));
+      transfer.set_bytes(kind.outputs.empty() ? 0 : kind.outputs[0].bytes);
+    } else {
+      stats.set_node_name(kind.node->name);
+      stats.set_timeline_label(Label(graph, *kind.node));
+    }
+    stats.set_thread_id(kind.thread);
+    for (const Output& output : kind.outputs) {
+      tensorflow::NodeOutput& slot = *stats.add_output();
+      slot.set_slot(output.port);
+      tensorflow::TensorDescription& tensor = *slot.mutable_tensor_description();
       tensor.set_dtype(graphmill::ToProto(output.dtype));
       graphmill::ToProto(output.shape, *tensor.mutable_shape());
-      tensor.mutable_allocation_description()->set_requested_bytes(output.shape.num_elements() * SizeOf(output.dtype));
+      tensor.mutable_allocation_description()->set_requested_bytes(output.bytes);
+      tensor.mutable_allocation_description()->set_allocator_name(kAllocatorName);
     }
+    stats.SerializeToString(entry.mutable_stats());
   }
-  if (left_out_ == 0) return;
-  tensorflow::NodeExecStats& note = *proto.add_node_stats();
-  note.set_node_name("_TraceLimit");
-  note.set_timeline_label(Cat("_TraceLimit = NoOp(", left_out_, " later runs of nodes are left out)"));
-  SetTimes(runs_.back().end, runs_.back().end, note);
+  proto_.set_peak_bytes(static_cast<int64_t>(memory_.peak_bytes()));
+  proto_.set_ended(Now());
+  return std::move(proto_);
 }
 
 }  // namespace graphmill::worker

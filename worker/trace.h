@@ -3,49 +3,65 @@
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <string>
 
+#include <absl/container/flat_hash_map.h>
+
+#include "common/allocator.h"
 #include "compiler/graph.h"
-
-namespace tensorflow {
-class DeviceStepStats;
-}  // namespace tensorflow
+#include "protos/link.pb.h"
+#include "worker/token.h"
 
 namespace graphmill::worker {
 
-// What ran in one step on one device. Not thread-safe.
+// What ran in one step on one device, and what it received. Most runs of a node differ from the one before only in
+// their times, so the rest is kept, and later put into words, once. Not thread-safe.
 class Trace {
  public:
   // Past this, runs are only counted, so that a long loop cannot fill memory.
-  static constexpr size_t kMaxRuns = 1'000'000;
+  static constexpr int kMaxRuns = 1'000'000;
+
+  static constexpr char kAllocatorName[] = "cpu";
 
   // Nanoseconds since the Unix epoch.
   static int64_t Now();
 
-  // The graph must outlive the trace.
-  explicit Trace(const compiler::Graph& graph) : graph_(graph) {}
+  Trace() { proto_.set_began(Now()); }
 
   // Notes a run that ends now.
   void Record(const compiler::Node& node, int64_t start, std::span<const Tensor> outputs);
 
-  void ToProto(const std::string& device, tensorflow::DeviceStepStats& proto) const;
+  // Notes the live token that a _Recv has got.
+  void RecordTransfer(const compiler::Node& receive, const Token& token);
+
+  // `graph` holds the nodes that were recorded.
+  link::Trace Finish(const compiler::Graph& graph) &&;
 
  private:
   struct Output {
+    friend bool operator==(const Output&, const Output&) = default;
+
     int port;
     DType dtype;
     Shape shape;
+    int64_t bytes;
   };
-  struct Run {
+  // All of a run but its times.
+  struct Kind {
     const compiler::Node* node;
-    int64_t start;
-    int64_t end;
     uint32_t thread;
     absl::InlinedVector<Output, 1> outputs;
   };
 
-  const compiler::Graph& graph_;
-  std::deque<Run> runs_;
-  int64_t left_out_ = 0;
+  bool HasRoom();
+  // Takes the run's outputs from `outputs_`.
+  void Add(const compiler::Node& node, int64_t start, int64_t end);
+
+  link::Trace proto_;
+  std::deque<Kind> kinds_;
+  absl::flat_hash_map<const compiler::Node*, int> latest_kinds_;
+  absl::InlinedVector<Output, 1> outputs_;
+  PeakMeter memory_;
 };
 
 }  // namespace graphmill::worker

@@ -43,6 +43,7 @@ Parcel::Parcel(StepId step, const Token& token) {
   proto.set_edge(token.edge);
   proto.set_iteration(token.iteration);
   proto.set_dead(token.dead);
+  proto.set_sent(token.sent);
   if (token.value.defined()) ToProto(token.value, *proto.mutable_value(), &tail);
   for (const Tensor& tensor : tail) proto.set_tail_bytes(proto.tail_bytes() + tensor.bytes());
   head = WithLength(message);

@@ -9,18 +9,18 @@ namespace {
 // Tokens that wait this long for their step are of one whose master died before starting it here.
 constexpr auto kEarlyLifetime = std::chrono::minutes(10);
 
-void ReportDone(Peer& master, StepId step, const std::string& device, const Status& status, const Trace* trace) {
+void ReportDone(Peer& master, StepId step, const Status& status, link::Trace* trace) {
   link::Message message;
   link::Done& done = *message.mutable_done();
   done.set_step(step);
   done.set_code(static_cast<int>(status.code()));
   done.set_error(std::string(status.message()));
+  if (trace != nullptr) *done.mutable_trace() = std::move(*trace);
   const Status sent = CatchOutOfMemory([&] {
-    if (trace != nullptr) trace->ToProto(device, *done.mutable_trace());
     master.Send(message);
     return OkStatus();
   });
-  if (!sent.ok()) ReportDone(master, step, device, sent, nullptr);
+  if (!sent.ok()) ReportDone(master, step, sent, nullptr);
 }
 
 // Freeing a plan or a session may take long, and may cancel other steps.
@@ -43,8 +43,8 @@ void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> valu
     case link::Message::kToken: {
       const link::Token& token = message.token();
       if (!value.ok()) return Abort(token.step(), Prefixed(Cat("Receiving from ", peer.task()), value.status()));
-      return Deliver(token.step(),
-                     {static_cast<int32_t>(token.edge()), token.iteration(), token.dead(), *std::move(value)});
+      return Deliver(token.step(), {static_cast<int32_t>(token.edge()), token.iteration(), token.dead(),
+                                    *std::move(value), token.sent(), token.sent() != 0 ? Trace::Now() : 0});
     }
     case link::Message::kRegister:
       return Register(peer, *message.mutable_register_());
@@ -101,19 +101,18 @@ void Worker::StartRegistered(Peer& master, const link::Start& request) {
   }
   if (plan == nullptr) {
     Forget(step, /*failed=*/true);
-    return ReportDone(master, step, device_, Aborted(device_, " no longer knows this session. Open a new one"),
-                      nullptr);
+    return ReportDone(master, step, Aborted(device_, " no longer knows this session. Open a new one"), nullptr);
   }
-  StartFor(&master, step, std::move(plan), request.traced(),
-           {.fetch = [](int /*edge*/, const Tensor& /*value*/) {},  // Fetches are all in the master's own share.
-            .done = [this, &master, step](const Status& status,
-                                          const Trace* trace) { ReportDone(master, step, device_, status, trace); }});
+  StartFor(
+      &master, step, std::move(plan), request.traced(),
+      {.fetch = [](int /*edge*/, const Tensor& /*value*/) {},  // Fetches are all in the master's own share.
+       .done = [&master, step](const Status& status, link::Trace* trace) { ReportDone(master, step, status, trace); }});
 }
 
 void Worker::StartFor(const Peer* master, StepId step, std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets) {
   outlets.send = [this, step](const TaskId& destination, const Token& token) { links_[destination].Send(step, token); };
   outlets.done = [this, step, hold = loop_.hold(), done = std::move(outlets.done)](const Status& status,
-                                                                                   const Trace* trace) mutable {
+                                                                                   link::Trace* trace) mutable {
     Forget(step, !status.ok());
     std::move(done)(status, trace);
   };

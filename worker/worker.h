@@ -22,8 +22,6 @@ class Worker {
   Worker(const TaskId& task, EventLoop& loop, Links& links)
       : device_(ToString(task.cpu())), loop_(loop), links_(links) {}
 
-  const std::string& device() const { return device_; }
-
   std::shared_ptr<kernels::SessionScope> NewSession(bool isolated) const;
 
   // `outlets` needs no `send`.

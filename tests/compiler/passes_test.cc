@@ -97,8 +97,8 @@ TEST_F(Import, AFunctionMayComeAgainButNotChanged) {
 }
 
 TEST_F(Import, AClientCannotUseTheRuntimesOwnOps) {
-  const Out receive = g_.Op("_Recv", {}, {{"T", std::vector{DType::kFloat}}, {"edge", int64_t{0}}});
-  EXPECT_THAT(Fetch(receive), FailsWith(kNotFound, "'_Recv'"));
+  const Out internal = g_.Op("_SwitchN", {g_.Constant(1), g_.Constant(0)}, {{"num_outs", int64_t{1}}});
+  EXPECT_THAT(Fetch(internal), FailsWith(kNotFound, "'_SwitchN'"));
 }
 
 using Extract = Passes;

@@ -194,10 +194,10 @@ TEST_F(Placement, StepStatsGiveTimesAndOutputSizes) {
   const auto now = [] { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); };
   const int64_t before = now();
   const tensorflow::StepStats stats = Open().Trace({filled}).metadata.step_stats();
-  ASSERT_EQ(stats.dev_stats_size(), 1);
-  EXPECT_EQ(stats.dev_stats(0).device(), "/job:worker/replica:0/task:1/device:CPU:0");
-  ASSERT_EQ(stats.dev_stats(0).node_stats_size(), 3);
-  const tensorflow::NodeExecStats& node = stats.dev_stats(0).node_stats(2);
+  ASSERT_EQ(stats.dev_stats_size(), 2);  // The master receives the fetch.
+  EXPECT_EQ(stats.dev_stats(1).device(), "/job:worker/replica:0/task:1/device:CPU:0");
+  ASSERT_EQ(stats.dev_stats(1).node_stats_size(), 3);
+  const tensorflow::NodeExecStats& node = stats.dev_stats(1).node_stats(2);
   EXPECT_EQ(node.timeline_label(), "filled = Fill(dims, x)");
   EXPECT_GE(node.all_start_nanos(), before);
   EXPECT_LE(node.all_start_nanos() + node.all_end_rel_nanos(), now());

@@ -93,7 +93,7 @@ TEST_F(Callables, RunUntilReleased) {
   tf::RunCallableRequest run = Make(session, 7);
   const tf::RunCallableResponse response = Must(session.stub.RunCallable(run));
   EXPECT_THAT(Must(FromProto(response.fetch(0))), IsTensor(Scalar(49)));
-  EXPECT_EQ(response.metadata().step_stats().dev_stats_size(), 1);
+  EXPECT_EQ(response.metadata().step_stats().dev_stats_size(), 2);
   run.clear_feed();
   EXPECT_THAT(session.stub.RunCallable(run), IsInvalid("Expected 1 feed tensors, but got 0"));
   auto release = session.New<tf::ReleaseCallableRequest>();
