@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/log.h"
+#include "cli/stats.h"
 #include "client/master_stub.h"
 
 namespace graphmill::cli {
@@ -98,6 +99,18 @@ CLI::App& AddRun(CLI::App& app, RunOptions& options) {
   return command;
 }
 
+CLI::App& AddStats(CLI::App& app, StatsOptions& options) {
+  CLI::App& command =
+      *app.add_subcommand("stats", "Show where the nodes of a traced step ran, and where its time went");
+  command.add_option("FILE", options.trace, "A RunMetadata, binary or text")->required()->type_name("");
+  command.add_flag("--json", options.json, "Print every figure as JSON");
+  command.add_option("--chrome", options.chrome_file, "Write a trace for Perfetto")->type_name("OUT");
+  command.add_option("--html", options.html_file, "Write a page with a timeline, which works offline")
+      ->type_name("OUT");
+  command.footer("Example:\n  graphmill stats step.pb --html step.html");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Runs dataflow graphs across processes, for TensorFlow's clients and its own.", "graphmill");
   app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION);
@@ -108,6 +121,8 @@ int Main(int argc, char** argv) {
   const CLI::App& serve = AddServe(app, serve_flags);
   const CLI::App& up = AddUp(app, up_options);
   const CLI::App& run = AddRun(app, run_options);
+  StatsOptions stats_options;
+  const CLI::App& stats = AddStats(app, stats_options);
   app.footer("Example:\n  graphmill up --workers 3 -- graphmill run graph.pbtxt --fetch result");
 
   try {
@@ -126,6 +141,7 @@ int Main(int argc, char** argv) {
     return exit_code.ok() ? *exit_code : ExitCode(exit_code.status());
   }
   if (run) return ExitCode(CatchOutOfMemory([&] { return Run(run_options); }));
+  if (stats) return ExitCode(CatchOutOfMemory([&] { return Stats(stats_options); }));
   std::cerr << app.help();
   return kUsageError;
 }

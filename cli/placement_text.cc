@@ -1,9 +1,9 @@
 #include "cli/placement_text.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
+#include <utility>
 #include <vector>
+
+#include <absl/strings/escaping.h>
 
 #include "common/text.h"
 
@@ -23,35 +23,26 @@ std::string Paragraph(const std::vector<std::string>& items) {
   return Cat(text, line, "\n");
 }
 
-// `runs` names a node for each time that it ran.
-std::vector<std::string> Tally(const std::vector<std::string_view>& runs, const std::set<std::string_view>& nameable) {
-  std::vector<std::string_view> nodes;
-  std::map<std::string_view, int64_t> counts;
-  for (const std::string_view node : runs) {
-    if (++counts[node] == 1 && nameable.contains(node) && nodes.size() < kMostNodesNamed) nodes.push_back(node);
-  }
-  std::vector<std::string> items(nodes.size());
-  std::ranges::transform(nodes, items.begin(), [&](std::string_view node) {
-    return counts[node] == 1 ? Cat(node) : Cat(node, " (x", counts[node], ")");
-  });
-  if (counts.size() > nodes.size()) items.push_back(Cat(counts.size() - nodes.size(), " more"));
-  return items;
-}
-
 }  // namespace
 
-std::string PlacementText(const tensorflow::StepStats& stats, const tensorflow::GraphDef& graph) {
-  std::set<std::string_view> graph_nodes;
-  for (const tensorflow::NodeDef& node : graph.node()) graph_nodes.insert(node.name());
-
-  std::map<std::string_view, std::vector<std::string_view>> runs_by_device;  // TensorFlow lists a device twice.
-  for (const tensorflow::DeviceStepStats& device : stats.dev_stats()) {
-    for (const auto& run : device.node_stats()) runs_by_device[device.device()].emplace_back(run.node_name());
-  }
+std::string PlacementText(const Trace& trace, const TraceSummary& summary,
+                          const std::function<bool(std::string_view node)>& is_named) {
   std::string text;
-  for (const auto& [device, runs] : runs_by_device)
-    text += Cat("\n", device, " ran\n", Paragraph(Tally(runs, graph_nodes)));
+  for (size_t device = 0; device < summary.devices.size(); ++device) {
+    const std::vector<int>& nodes = summary.devices[device].nodes;
+    std::vector<std::string> items;
+    for (const int node : nodes) {
+      const std::string_view name = trace.nodes()[node].name;
+      const int64_t runs = summary.nodes[node].count;
+      if (items.size() == kMostNodesNamed) break;
+      if (!is_named || is_named(name)) items.push_back(Cat(Escaped(name), runs == 1 ? "" : Cat(" (x", runs, ")")));
+    }
+    if (nodes.size() > items.size()) items.push_back(Cat(nodes.size() - items.size(), " more"));
+    if (!items.empty()) text += Cat("\n", Escaped(trace.devices()[device].name), " ran\n", Paragraph(items));
+  }
   return text;
 }
+
+std::string Escaped(std::string_view name) { return absl::CEscape(ToAbsl(name)); }
 
 }  // namespace graphmill::cli

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <string>
+#include <string_view>
 
-#include "protos/graph.pb.h"
-#include "protos/step_stats.pb.h"
+#include "client/trace/analysis.h"
 
 namespace graphmill::cli {
 
-// For each device, a short paragraph of the nodes that ran there, in the order in which they first did. Nodes that
-// are not in `graph`, such as transfers and the insides of functions, are only counted.
-std::string PlacementText(const tensorflow::StepStats& stats, const tensorflow::GraphDef& graph);
+// For each device, a short paragraph of the nodes that ran there, in the order in which they first did. Given
+// `is_named`, the nodes that it refuses are only counted.
+std::string PlacementText(const Trace& trace, const TraceSummary& summary,
+                          const std::function<bool(std::string_view node)>& is_named = nullptr);
+
+// `name` with all but printable ASCII escaped, so that it cannot steer a terminal.
+std::string Escaped(std::string_view name);
 
 }  // namespace graphmill::cli

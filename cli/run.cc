@@ -1,4 +1,5 @@
 #include <absl/cleanup/cleanup.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "cli/commands.h"
 #include "cli/files.h"
@@ -64,6 +65,13 @@ Status PrintFetch(const tensorflow::NamedTensorProto& fetch) {
   return Print(Cat(fetch.name(), ": ", tensor.dtype(), tensor.shape(), " =", gap, elements, "\n"));
 }
 
+// Nodes that the master added, such as the insides of functions, are only counted.
+Status PrintPlacement(const Trace& trace, const tensorflow::GraphDef& graph) {
+  absl::flat_hash_set<std::string_view> names;
+  for (const tensorflow::NodeDef& node : graph.node()) names.insert(node.name());
+  return Print(PlacementText(trace, Summarize(trace), [&](std::string_view node) { return names.contains(node); }));
+}
+
 }  // namespace
 
 Status Run(const RunOptions& options) {
@@ -84,7 +92,7 @@ Status Run(const RunOptions& options) {
   for (const tensorflow::NamedTensorProto& fetch : response.tensor()) GM_RETURN_IF_ERROR(PrintFetch(fetch));
   if (!options.trace_file) return OkStatus();
   GM_RETURN_IF_ERROR(WriteFile(*options.trace_file, response.metadata().SerializeAsString()));
-  return Print(PlacementText(response.metadata().step_stats(), create.graph_def()));
+  return PrintPlacement(Trace(response.metadata()), create.graph_def());
 }
 
 }  // namespace graphmill::cli

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
@@ -23,7 +24,10 @@ class FirstMistake : public google::protobuf::io::ErrorCollector {
   const Status& status() const { return status_; }
 
   void AddError(int line, int column, const std::string& message) override {
-    status_.Update(InvalidArgument(source_, ":", line + 1, ":", column + 1, ": ", message));
+    const bool at_end = absl::EndsWith(message, "got: ") || absl::StrContains(message, "Unexpected end of string") ||
+                        absl::EndsWith(message, "found \"\".");
+    status_.Update(
+        InvalidArgument(source_, ":", line + 1, ":", column + 1, ": ", at_end ? "The text is cut off. " : "", message));
   }
 
   // Protobuf tells of an unknown field only in words: Message type "tensorflow.NodeDef" has no field named "x".

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [acceptance]
+# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [browser] [acceptance]
 # With none named, it is build. Needs root or sudo only if something is missing.
 set -eu
 
@@ -13,9 +13,10 @@ packages_for() {
         libfaketime
       ;;
     lint) echo git clang-format clang-tidy shellcheck python3-venv ;;
+    browser) echo chromium ;;
     acceptance) echo iproute2 python3-venv ;;
     *)
-      echo "usage: $0 [build] [lint] [acceptance]" >&2
+      echo "usage: $0 [build] [lint] [browser] [acceptance]" >&2
       return 2
       ;;
   esac

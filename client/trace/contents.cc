@@ -48,8 +48,9 @@ class Reader {
     }
     GM_RETURN_IF_ERROR(damage_);
     for (Trace::Edge& edge : contents_.edges) {
-      if (!contents_.node_named.contains(NodeOfTensor(edge.tensor)))
+      if (!contents_.node_named.contains(client::NodeOfTensor(edge.tensor))) {
         edge.tensor = client::WithoutEdgeNumber(edge.tensor);
+      }
     }
     CountFromOrigin(contents_.runs);
     CountFromOrigin(contents_.transfers);
@@ -130,6 +131,18 @@ class Reader {
     return Get(output.bytes, tensorflow::NodeOutput::kTensorDescriptionFieldNumber).bytes;
   }
 
+  int64_t BytesOf(const WireField& output) {
+    const WireField memory = Get(TensorOf(output), tensorflow::TensorDescription::kAllocationDescriptionFieldNumber);
+    return Get(memory.bytes, tensorflow::AllocationDescription::kRequestedBytesFieldNumber).integer;
+  }
+
+  // TensorFlow's peak is that of one node, and it tells separately what the whole allocator holds.
+  int64_t PeakOf(const WireField& memory) {
+    using Used = tensorflow::AllocatorMemoryUsed;
+    return std::max(Get(memory.bytes, Used::kPeakBytesFieldNumber).integer,
+                    Get(memory.bytes, Used::kAllocatorBytesInUseFieldNumber).integer);
+  }
+
   Record ReadRecord(std::string_view stats) {
     Record record;
     int64_t start_micros = 0;
@@ -158,18 +171,12 @@ class Reader {
         case Stats::kAllEndRelMicrosFieldNumber:
           micros = field.integer;
           break;
-        case Stats::kMemoryFieldNumber: {
-          const int64_t peak = Get(field.bytes, tensorflow::AllocatorMemoryUsed::kPeakBytesFieldNumber).integer;
-          record.peak_bytes = std::max(record.peak_bytes, peak);
+        case Stats::kMemoryFieldNumber:
+          record.peak_bytes = std::max(record.peak_bytes, PeakOf(field));
           break;
-        }
-        case Stats::kOutputFieldNumber: {
-          const WireField memory =
-              Get(TensorOf(field), tensorflow::TensorDescription::kAllocationDescriptionFieldNumber);
-          record.bytes +=
-              Checked(Get(memory.bytes, tensorflow::AllocationDescription::kRequestedBytesFieldNumber).integer);
+        case Stats::kOutputFieldNumber:
+          record.bytes += Checked(BytesOf(field));
           break;
-        }
       }
     });
     if (record.start == 0) record.start = std::clamp<int64_t>(start_micros, 0, kLimit / 1000) * 1000;

@@ -24,7 +24,4 @@ struct Trace::Contents {
   absl::flat_hash_map<std::string_view, int> node_named;  // The first, if several devices ran one of that name.
 };
 
-// "b" for "b", "b:1" and "^b".
-std::string_view NodeOfTensor(std::string_view tensor);
-
 }  // namespace graphmill

@@ -42,6 +42,13 @@ std::optional<TransferLabel> ParseTransferLabel(std::string_view label) {
   return TransferLabel{ParseSize(size), label.substr(0, from), label.substr(from + 6, to - from - 6)};
 }
 
+std::string_view NodeOfTensor(std::string_view tensor) {
+  if (tensor.starts_with('^')) tensor.remove_prefix(1);
+  const size_t colon = tensor.find_last_not_of(kDigits);
+  const bool has_port = colon != kNowhere && tensor[colon] == ':' && !tensor.ends_with(':');
+  return has_port ? tensor.substr(0, colon) : tensor;
+}
+
 std::string_view WithoutEdgeNumber(std::string_view tensor) {
   const size_t end = tensor.starts_with("edge_") ? tensor.find_first_not_of(kDigits, 5) : kNowhere;
   return end != kNowhere && end > 5 && tensor[end] == '_' ? tensor.substr(end + 1) : tensor;

@@ -24,6 +24,9 @@ struct TransferLabel {
 // "[123B] [4.5Mb/s] TENSOR from DEVICE to DEVICE"
 std::optional<TransferLabel> ParseTransferLabel(std::string_view label);
 
+// "b" for "b", "b:1" and "^b".
+std::string_view NodeOfTensor(std::string_view tensor);
+
 // "a" for "edge_5_a", which is TensorFlow's name for a tensor in transit. Any other name stays as it is.
 std::string_view WithoutEdgeNumber(std::string_view tensor);
 

@@ -6,6 +6,7 @@
 #include "client/files.h"
 #include "client/text_proto.h"
 #include "client/trace/contents.h"
+#include "client/trace/labels.h"
 #include "protos/master.pb.h"
 
 namespace graphmill {
@@ -40,7 +41,7 @@ StatusOr<SharedContents> ReadEitherForm(std::string_view source, std::string byt
 }
 
 const Trace::Device& FindDevice(const Trace::Contents& contents, std::string_view node) {
-  const auto found = contents.node_named.find(NodeOfTensor(node));
+  const auto found = contents.node_named.find(client::NodeOfTensor(node));
   if (found != contents.node_named.end()) return contents.devices[contents.nodes[found->second].device];
   const bool bounded = std::ranges::any_of(contents.devices, &Trace::Device::runs_left_out);
   throw Error(NotFound("The trace has no run of node '", node, "'. A node does not run if the step does not need it, ",
@@ -49,13 +50,6 @@ const Trace::Device& FindDevice(const Trace::Contents& contents, std::string_vie
 }
 
 }  // namespace
-
-std::string_view NodeOfTensor(std::string_view tensor) {
-  if (tensor.starts_with('^')) tensor.remove_prefix(1);
-  const size_t colon = tensor.find_last_not_of("0123456789");
-  return colon != std::string_view::npos && colon + 1 < tensor.size() && tensor[colon] == ':' ? tensor.substr(0, colon)
-                                                                                              : tensor;
-}
 
 Trace::Trace(SharedContents contents) : contents_(std::move(contents)) {}
 

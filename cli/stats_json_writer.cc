@@ -1,0 +1,56 @@
+#include "cli/stats_json_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <nlohmann/json.hpp>
+
+#include "common/text.h"
+
+namespace graphmill::cli {
+
+JsonWriter& JsonWriter::Open(char bracket) {
+  Raw({&bracket, 1});
+  closers_ += bracket == '{' ? '}' : ']';
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::Close() {
+  text_ += closers_.back();
+  closers_.pop_back();
+  needs_comma_ = true;
+  return *this;
+}
+
+JsonWriter& JsonWriter::Key(std::string_view key) {
+  Raw("\"").text_.append(key).append("\":");
+  needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::Value(int64_t number) { return Raw(ToStd(absl::AlphaNum(number).Piece())); }
+
+JsonWriter& JsonWriter::Value(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return absl::ascii_isprint(c) && c != '"' && c != '\\' && c != '<'; })) {
+    Raw("\"").text_.append(text) += '"';
+    return *this;
+  }
+  const std::string quoted = nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  return Raw(absl::StrReplaceAll(quoted, {{"<", "\\u003c"}}));
+}
+
+JsonWriter& JsonWriter::Raw(std::string_view json) {
+  if (std::exchange(needs_comma_, true)) text_ += ',';
+  text_ += json;
+  return *this;
+}
+
+std::string JsonWriter::Finish() {
+  while (!closers_.empty()) Close();
+  return std::move(text_ += '\n');
+}
+
+}  // namespace graphmill::cli
