@@ -1,11 +1,24 @@
 #include "cli/stats.h"
 
 #include <filesystem>
+#include <fstream>
+#include <iostream>
 
-#include "cli/files.h"
+#include <absl/functional/function_ref.h>
+
 #include "client/error.h"
 
 namespace graphmill::cli {
+namespace {
+
+Status Save(const std::optional<std::string>& path, absl::FunctionRef<void(std::ostream&)> write) {
+  if (!path) return OkStatus();
+  std::ofstream file(*path);
+  if (file) write(file);
+  return file.flush() ? OkStatus() : absl::ErrnoToStatus(errno, Cat("Cannot write ", *path));
+}
+
+}  // namespace
 
 Status Stats(const StatsOptions& options) try {
   const Report report(Trace::Load(options.trace));
@@ -14,12 +27,16 @@ Status Stats(const StatsOptions& options) try {
       return InvalidArgument("Writing ", *output, " would overwrite the trace");
     }
   }
-  if (options.chrome_file) GM_RETURN_IF_ERROR(WriteFile(*options.chrome_file, ChromeTrace(report)));
-  if (options.html_file) {
-    const std::string title = std::filesystem::path(options.trace).filename();
-    GM_RETURN_IF_ERROR(WriteFile(*options.html_file, StatsPage(report, title)));
+  GM_RETURN_IF_ERROR(Save(options.chrome_file, [&](std::ostream& out) { WriteChromeTrace(report, out); }));
+  const std::string title = std::filesystem::path(options.trace).filename();
+  GM_RETURN_IF_ERROR(Save(options.html_file, [&](std::ostream& out) { WritePage(report, title, out); }));
+  if (options.json) {
+    JsonWriter json(std::cout);
+    WriteJson(report, json);
+  } else {
+    std::cout << StatsText(report);
   }
-  return Print(options.json ? StatsJson(report) : StatsText(report));
+  return std::cout.flush() ? OkStatus() : absl::ErrnoToStatus(errno, "Cannot write to standard output");
 } catch (const Error& error) {
   return error.status();
 }

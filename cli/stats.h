@@ -1,9 +1,11 @@
 #pragma once
 
+#include <iosfwd>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "cli/stats_json_writer.h"
 #include "client/trace/analysis.h"
 #include "common/status.h"
 
@@ -30,8 +32,8 @@ struct Report {
 
 // The forms that a report takes. In each, a name stays text whatever bytes it holds.
 std::string StatsText(const Report& report);
-std::string StatsJson(const Report& report);
-std::string ChromeTrace(const Report& report);
-std::string StatsPage(const Report& report, std::string_view title);
+void WriteJson(const Report& report, JsonWriter& json);
+void WriteChromeTrace(const Report& report, std::ostream& out);
+void WritePage(const Report& report, std::string_view title, std::ostream& out);
 
 }  // namespace graphmill::cli

@@ -1,5 +1,4 @@
 #include "cli/stats.h"
-#include "cli/stats_json_writer.h"
 
 namespace graphmill::cli {
 namespace {
@@ -60,8 +59,7 @@ void WritePath(const CriticalPath& path, JsonWriter& json) {
 
 }  // namespace
 
-std::string StatsJson(const Report& report) {
-  JsonWriter json;
+void WriteJson(const Report& report, JsonWriter& json) {
   json.Open('{').Field("duration_ns", report.trace.duration()).Field("runs", report.trace.runs().size());
   json.Field("transfers", report.trace.transfers().size()).Field("runs_left_out", report.summary.runs_left_out);
   WriteDevices(report, json);
@@ -70,7 +68,7 @@ std::string StatsJson(const Report& report) {
   WriteGroups("scopes", report.summary.scopes, json);
   WriteFlows(report.summary.flows, json);
   WritePath(report.path, json);
-  return json.Finish();
+  json.Close();
 }
 
 }  // namespace graphmill::cli

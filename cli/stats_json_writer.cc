@@ -1,6 +1,7 @@
 #include "cli/stats_json_writer.h"
 
 #include <algorithm>
+#include <ostream>
 #include <utility>
 
 #include <absl/strings/ascii.h>
@@ -10,6 +11,8 @@
 #include "common/text.h"
 
 namespace graphmill::cli {
+
+constexpr size_t kBufferSize = 1 << 16;
 
 JsonWriter& JsonWriter::Open(char bracket) {
   Raw({&bracket, 1});
@@ -22,6 +25,7 @@ JsonWriter& JsonWriter::Close() {
   text_ += closers_.back();
   closers_.pop_back();
   needs_comma_ = true;
+  if (closers_.empty()) out_ << std::exchange(text_, {}) << '\n';
   return *this;
 }
 
@@ -43,14 +47,13 @@ JsonWriter& JsonWriter::Value(std::string_view text) {
 }
 
 JsonWriter& JsonWriter::Raw(std::string_view json) {
+  if (text_.size() > kBufferSize) {
+    out_ << text_;
+    text_.clear();
+  }
   if (std::exchange(needs_comma_, true)) text_ += ',';
   text_ += json;
   return *this;
-}
-
-std::string JsonWriter::Finish() {
-  while (!closers_.empty()) Close();
-  return std::move(text_ += '\n');
 }
 
 }  // namespace graphmill::cli

@@ -1,16 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
 namespace graphmill::cli {
 
-// Writes JSON straight into a string, where a tree for a million events would take seconds and gigabytes. The result is
+// Writes JSON straight to a stream, where a tree for a million events would take seconds and gigabytes. The result is
 // ASCII and has no '<', so it is safe inside a script element. Bytes that are not UTF-8 become U+FFFD.
 class JsonWriter {
  public:
-  // `bracket` is '{' or '['.
+  explicit JsonWriter(std::ostream& out) : out_(out) {}
+
+  // `bracket` is '{' or '['. All is in the stream once the outermost one is closed.
   JsonWriter& Open(char bracket);
   JsonWriter& Close();
 
@@ -26,11 +29,9 @@ class JsonWriter {
     return Key(key).Value(value);
   }
 
-  // Closes all that is open.
-  std::string Finish();
-
  private:
-  std::string text_;
+  std::ostream& out_;
+  std::string text_;  // Not yet in the stream.
   std::string closers_;
   bool needs_comma_ = false;
 };

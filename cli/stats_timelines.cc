@@ -1,9 +1,9 @@
 #include <functional>
+#include <ostream>
 #include <queue>
 
 #include "cli/page_source.h"
 #include "cli/stats.h"
-#include "cli/stats_json_writer.h"
 
 namespace graphmill::cli {
 namespace {
@@ -35,16 +35,17 @@ class Lanes {
 // Writes the Trace Event Format, with a process for each device.
 class ChromeWriter {
  public:
-  explicit ChromeWriter(const Report& report)
-      : trace_(report.trace), run_lanes_(trace_.devices().size()), transfer_lanes_(trace_.devices().size()) {
+  ChromeWriter(const Trace& trace, std::ostream& out)
+      : trace_(trace), run_lanes_(trace.devices().size()), transfer_lanes_(trace.devices().size()), json_(out) {}
+
+  void Write(const CriticalPath& path) {
     json_.Open('{').Field("displayTimeUnit", "ns").Key("traceEvents").Open('[');
     for (const Trace::Run& run : trace_.runs()) WriteRun(run);
     for (int id = 0; const Trace::Transfer& transfer : trace_.transfers()) WriteTransfer(transfer, id++);
     for (int device = 0; device < trace_.devices().size(); ++device) NameTracks(device);
-    WritePath(report.path);
+    WritePath(path);
+    json_.Close().Close();
   }
-
-  std::string Finish() { return json_.Finish(); }
 
  private:
   // The tracks of a device, as thread ids.
@@ -132,10 +133,11 @@ class ChromeWriter {
 };
 
 // What page/model.js reads.
-std::string PageData(const Report& report, std::string_view title) {
+void WritePageData(const Report& report, std::string_view title, std::ostream& out) {
   const Trace& trace = report.trace;
-  JsonWriter json;
-  json.Open('{').Field("title", title).Key("stats").Raw(StatsJson(report)).Key("events").Open('[');
+  JsonWriter json(out);
+  WriteJson(report, json.Open('{').Field("title", title).Key("stats"));
+  json.Key("events").Open('[');
   const auto write = [&](int series, Lanes& lanes, const auto& event) {
     json.Value(series).Value(lanes.Take(event)).Value(event.start).Value(event.end - event.start).Value(event.bytes);
   };
@@ -148,17 +150,19 @@ std::string PageData(const Report& report, std::string_view title) {
   json.Close().Key("path").Open('[');
   for (const auto [is_transfer, index] : report.path.events)
     json.Value(index + (is_transfer ? trace.runs().size() : 0));
-  return json.Finish();
+  json.Close().Close();
 }
 
 }  // namespace
 
-std::string ChromeTrace(const Report& report) { return ChromeWriter(report).Finish(); }
+void WriteChromeTrace(const Report& report, std::ostream& out) { ChromeWriter(report.trace, out).Write(report.path); }
 
-std::string StatsPage(const Report& report, std::string_view title) {
+void WritePage(const Report& report, std::string_view title, std::ostream& out) {
   constexpr std::string_view kDataElement = R"(<script id="data" type="application/json">)";
   const size_t inside = kPageSource.find(kDataElement) + kDataElement.size();
-  return Cat(kPageSource.substr(0, inside), PageData(report, title), kPageSource.substr(inside));
+  out << kPageSource.substr(0, inside);
+  WritePageData(report, title, out);
+  out << kPageSource.substr(inside);
 }
 
 }  // namespace graphmill::cli

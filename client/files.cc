@@ -1,5 +1,7 @@
 #include "client/files.h"
 
+#include <sys/stat.h>
+
 #include <array>
 
 #include "client/file_descriptor.h"
@@ -22,6 +24,7 @@ bool WriteAll(int descriptor, std::string_view bytes) {
 StatusOr<std::string> ReadFile(const std::string& path) {
   const FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string bytes;
+  if (struct stat facts{}; file.valid() && fstat(file.number(), &facts) == 0) bytes.reserve(facts.st_size);
   std::array<char, 1 << 16> chunk;
   while (file.valid()) {
     const ssize_t size = TEMP_FAILURE_RETRY(read(file.number(), chunk.data(), chunk.size()));

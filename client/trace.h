@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -74,6 +75,9 @@ class Trace {
 
   // When the last event ended.
   int64_t duration() const;
+
+  // The index of the node, if it ran on that device.
+  std::optional<int> FindNode(int device, std::string_view name) const;
 
   // Where a node ran, or the node of a tensor such as "split:1". NOT_FOUND if it did not.
   std::string DeviceOf(std::string_view node) const;

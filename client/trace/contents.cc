@@ -48,7 +48,7 @@ class Reader {
     }
     GM_RETURN_IF_ERROR(damage_);
     for (Trace::Edge& edge : contents_.edges) {
-      if (!contents_.node_named.contains(client::NodeOfTensor(edge.tensor))) {
+      if (!contents_.node_indices.contains(std::pair(edge.from, client::NodeOfTensor(edge.tensor)))) {
         edge.tensor = client::WithoutEdgeNumber(edge.tensor);
       }
     }
@@ -217,11 +217,10 @@ class Reader {
   }
 
   void AddRun(int device, const Record& record, std::string_view stats) {
-    const auto [entry, is_new] = nodes_.try_emplace({device, record.name}, contents_.nodes.size());
+    const auto [entry, is_new] = contents_.node_indices.try_emplace({device, record.name}, contents_.nodes.size());
     if (is_new) {
       const client::NodeLabel label = client::ParseNodeLabel(record.name, record.label);
       contents_.nodes.push_back({record.name, label.op, label.inputs, DescribeOutputs(stats), device});
-      contents_.node_named.try_emplace(record.name, entry->second);
     }
     contents_.runs.push_back({entry->second, record.thread, record.start, record.end, record.bytes});
   }
@@ -251,7 +250,6 @@ class Reader {
   int64_t origin_ = kLimit;
   int64_t budget_ = kLimit;
   absl::flat_hash_map<std::string_view, int> devices_;
-  absl::flat_hash_map<std::pair<int, std::string_view>, int> nodes_;
   absl::flat_hash_map<std::tuple<int, int, std::string_view>, int> edges_;
 };
 

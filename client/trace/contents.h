@@ -21,7 +21,7 @@ struct Trace::Contents {
   std::vector<Run> runs;
   std::vector<Transfer> transfers;
   int64_t duration = 0;
-  absl::flat_hash_map<std::string_view, int> node_named;  // The first, if several devices ran one of that name.
+  absl::flat_hash_map<std::pair<int, std::string_view>, int> node_indices;  // By device and name.
 };
 
 }  // namespace graphmill

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 #include <absl/strings/str_split.h>
 
 #include "client/trace/analysis.h"
@@ -26,10 +27,6 @@ class BackwardWalk {
   explicit BackwardWalk(const Trace& trace)
       : trace_(trace), nodes_(trace.nodes().size()), series_(nodes_ + trace.edges().size()) {
     SortEvents();
-    on_device_.reserve(nodes_);
-    for (int index = 0; index < nodes_; ++index) {
-      on_device_.try_emplace({trace.nodes()[index].device, trace.nodes()[index].name}, index);
-    }
     for (int index = 0; index < trace.edges().size(); ++index) {
       received_.try_emplace({trace.edges()[index].to, trace.edges()[index].tensor}, nodes_ + index);
     }
@@ -50,11 +47,11 @@ class BackwardWalk {
   }
 
  private:
+  using Inputs = absl::InlinedVector<int, 4>;
   struct Series {
     std::span<Event> events;  // By end.
-    std::optional<std::vector<int>> inputs;
+    std::optional<Inputs> inputs;
   };
-  using SeriesByName = absl::flat_hash_map<std::pair<int, std::string_view>, int>;
 
   void SortEvents() {
     std::vector<int> next(series_.size());
@@ -75,26 +72,28 @@ class BackwardWalk {
     }
   }
 
-  static bool AddIfFound(const SeriesByName& table, int device, std::string_view name, std::vector<int>& inputs) {
-    const auto found = table.find(std::pair(device, name));
-    if (found != table.end()) inputs.push_back(found->second);
-    return found != table.end();
+  std::optional<int> FindEdge(int to, std::string_view tensor) const {
+    const auto found = received_.find(std::pair(to, tensor));
+    return found == received_.end() ? std::nullopt : std::optional(found->second);
   }
 
   // An input that was fed has no series.
-  std::vector<int> FindInputs(int series) const {
-    std::vector<int> inputs;
+  std::optional<int> FindInput(int device, std::string_view input) const {
+    if (const std::optional<int> edge = FindEdge(device, input)) return edge;
+    if (const std::optional<int> node = trace_.FindNode(device, client::NodeOfTensor(input))) return node;
+    return FindEdge(device, client::WithoutReceiverNumber(client::NodeOfTensor(input)));
+  }
+
+  Inputs FindInputs(int series) const {
     if (series >= nodes_) {
       const Trace::Edge& edge = trace_.edges()[series - nodes_];
-      AddIfFound(on_device_, edge.from, client::NodeOfTensor(edge.tensor), inputs);
-      return inputs;
+      const std::optional<int> producer = trace_.FindNode(edge.from, client::NodeOfTensor(edge.tensor));
+      return producer ? Inputs{*producer} : Inputs();
     }
     const Trace::Node& node = trace_.nodes()[series];
-    for (const absl::string_view piece : absl::StrSplit(ToAbsl(node.inputs), ", ", absl::SkipEmpty())) {
-      const std::string_view input = ToStd(piece);
-      if (AddIfFound(received_, node.device, input, inputs)) continue;
-      if (AddIfFound(on_device_, node.device, client::NodeOfTensor(input), inputs)) continue;
-      AddIfFound(received_, node.device, client::WithoutReceiverNumber(client::NodeOfTensor(input)), inputs);
+    Inputs inputs;
+    for (const absl::string_view name : absl::StrSplit(ToAbsl(node.inputs), ", ", absl::SkipEmpty())) {
+      if (const std::optional<int> input = FindInput(node.device, ToStd(name))) inputs.push_back(*input);
     }
     return inputs;
   }
@@ -113,7 +112,7 @@ class BackwardWalk {
   }
 
   const Event* Predecessor(const Event& event) {
-    std::optional<std::vector<int>>& inputs = series_[event.series].inputs;
+    std::optional<Inputs>& inputs = series_[event.series].inputs;
     if (!inputs) inputs = FindInputs(event.series);
     const auto rank = [&](const Event& input) { return std::tuple(!IsDeadEnd(input.series), input.end, input.start); };
     const Event* best = nullptr;
@@ -128,8 +127,7 @@ class BackwardWalk {
   const int nodes_;
   std::vector<Event> events_;
   std::vector<Series> series_;
-  SeriesByName on_device_;
-  SeriesByName received_;
+  absl::flat_hash_map<std::pair<int, std::string_view>, int> received_;  // Series by receiving device and tensor.
 };
 
 }  // namespace

@@ -40,10 +40,11 @@ StatusOr<SharedContents> ReadEitherForm(std::string_view source, std::string byt
   return contents;
 }
 
-const Trace::Device& FindDevice(const Trace::Contents& contents, std::string_view node) {
-  const auto found = contents.node_named.find(client::NodeOfTensor(node));
-  if (found != contents.node_named.end()) return contents.devices[contents.nodes[found->second].device];
-  const bool bounded = std::ranges::any_of(contents.devices, &Trace::Device::runs_left_out);
+const Trace::Device& FindDevice(const Trace& trace, std::string_view node) {
+  for (int device = 0; device < trace.devices().size(); ++device) {
+    if (trace.FindNode(device, client::NodeOfTensor(node))) return trace.devices()[device];
+  }
+  const bool bounded = std::ranges::any_of(trace.devices(), &Trace::Device::runs_left_out);
   throw Error(NotFound("The trace has no run of node '", node, "'. A node does not run if the step does not need it, ",
                        "if it is fed, or if it is in a branch not taken",
                        bounded ? ". Also, this trace reached its bound and left later runs out" : ""));
@@ -73,7 +74,12 @@ std::span<const Trace::Run> Trace::runs() const { return contents_->runs; }
 std::span<const Trace::Transfer> Trace::transfers() const { return contents_->transfers; }
 int64_t Trace::duration() const { return contents_->duration; }
 
-std::string Trace::DeviceOf(std::string_view node) const { return std::string(FindDevice(*contents_, node).name); }
-std::string Trace::TaskOf(std::string_view node) const { return FindDevice(*contents_, node).task; }
+std::optional<int> Trace::FindNode(int device, std::string_view name) const {
+  const auto found = contents_->node_indices.find(std::pair(device, name));
+  return found == contents_->node_indices.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Trace::DeviceOf(std::string_view node) const { return std::string(FindDevice(*this, node).name); }
+std::string Trace::TaskOf(std::string_view node) const { return FindDevice(*this, node).task; }
 
 }  // namespace graphmill

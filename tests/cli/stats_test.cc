@@ -1,5 +1,3 @@
-#include "cli/stats.h"
-
 #include <sys/resource.h>
 
 #include <absl/strings/escaping.h>
@@ -66,21 +64,48 @@ TEST_F(Stats, PrintsEachPartOfTheAnalysis) {
   }
 }
 
+TEST_F(Stats, TheCriticalPathOfARealStepNamesASlowNodeAndALargeTransfer) {
+  GraphBuilder g;
+  const auto fill = [&](const char* name, int rows) {
+    return g.Named(name).Op("Fill", {g.Constant(Vector<int32_t>({rows, 1024})), g.Constant(1.0f)});
+  };
+  const auto sum = [&](const Out& matrix) { return g.Op("Sum", {matrix, g.Constant(Vector<int32_t>({0, 1}))}); };
+  g.On(OnTask(0));
+  const Out large = fill("large", 8192);
+  g.On(OnTask(1));
+  const Out slow = sum(g.Named("slow").Op("MatMul", {large, large}, {{"transpose_a", true}}));
+  g.On(OnTask(2));
+  g.Named("result").Op("AddV2", {sum(fill("decoy", 512)), slow});
+  folder_.Write("graph.pb", g.graph().SerializeAsString());
+  Output("graphmill up --workers 3 -- graphmill run graph.pb --fetch result --trace step.pb");
+
+  EXPECT_THAT(Output("graphmill stats step.pb"),
+              ContainsRegex("large .32.0 MiB. from /job:worker/task:0 to /job:worker/task:1\n"
+                            ".* slow .MatMul. on /job:worker/task:1\n"));
+  const json stats = json::parse(Output("graphmill stats step.pb --json"));
+  std::vector<std::string> path;
+  for (const json& stage : stats["critical_path"]["stages"]) path.push_back(stage["name"]);
+  // A name comes again when its tensor is sent on, which the result is to the master.
+  path.erase(path.begin(), std::ranges::find(path, "large"));
+  EXPECT_THAT(path, testing::ElementsAre("large", "large", "slow", slow.node, slow.node, "result", "result"));
+}
+
 TEST_F(Stats, FailsWithTheCause) {
   folder_.Write("step.pb", PingPong(1).Bytes());
   EXPECT_THAT(Output("graphmill stats", 2), HasSubstr("FILE is required"));
   EXPECT_THAT(Output("head -c 99 step.pb >cut.pb; graphmill stats cut.pb", 1), HasSubstr("cut.pb is cut off"));
   EXPECT_THAT(Output("graphmill stats step.pb --html absent/a.html", 1), HasSubstr("Cannot write absent/a.html"));
+  EXPECT_THAT(Output("graphmill stats step.pb --json >/dev/full", 1), HasSubstr("No space left"));
   EXPECT_THAT(Output("graphmill stats step.pb --chrome ./step.pb", 1), HasSubstr("would overwrite the trace"));
 }
 
 TEST_F(Stats, NamesStayText) {
-  const cli::Report report(WithOddNames({}).Build());
-  EXPECT_THAT(cli::StatsText(report), AllOf(HasSubstr(absl::CEscape(kOddBytes)), Not(HasSubstr("\x1B"))));
-  const json nodes = json::parse(cli::StatsJson(report))["nodes"];
+  folder_.Write("step.pb", WithOddNames({}).Bytes());
+  EXPECT_THAT(Output("graphmill stats step.pb"), AllOf(HasSubstr(absl::CEscape(kOddBytes)), Not(HasSubstr("\x1B"))));
+  const json nodes = json::parse(Output("graphmill stats step.pb --json --chrome chrome.json"))["nodes"];
   EXPECT_EQ(nodes[0]["name"], kMarkup);
   EXPECT_EQ(nodes[1]["name"], "\x1B[2J\n\u2028\uFFFD");
-  EXPECT_EQ(json::parse(cli::ChromeTrace(report))["traceEvents"][0]["name"], kMarkup);
+  EXPECT_EQ(json::parse(Output("cat chrome.json"))["traceEvents"][0]["name"], kMarkup);
 }
 
 TEST_F(Stats, ChromeTraceHasAnArrowForATransferAndNoOverlapOnATrack) {
@@ -89,7 +114,8 @@ TEST_F(Stats, ChromeTraceHasAnArrowForATransferAndNoOverlapOnATrack) {
   step.Run(0, "b", "Neg()", 1000, 2000);
   step.Run(0, "c", "Neg()", 1500, 1501);
   step.Transfer("b", 0, 1, 2000, 9007);
-  const json trace = json::parse(cli::ChromeTrace(cli::Report(step.Build())));
+  folder_.Write("step.pb", step.Bytes());
+  const json trace = json::parse(Output("graphmill stats step.pb --chrome chrome.json >text && cat chrome.json"));
   std::vector<std::string> events;
   for (const json& event : trace["traceEvents"]) {
     if (!event.contains("cat")) continue;
