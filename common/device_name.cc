@@ -70,7 +70,7 @@ bool DeviceName::AgreesWith(const DeviceName& other) const {
 DeviceName DeviceName::FilledFrom(const DeviceName& other) const {
   // A task number means nothing in another job, nor a device number for another type.
   DeviceName filled = *this;
-  if (TaskAgreesWith(other)) {
+  if (Agree(job, other.job)) {
     Fill(filled.job, other.job);
     Fill(filled.replica, other.replica);
     Fill(filled.task, other.task);

@@ -8,7 +8,7 @@ packages_for() {
     build)
       # gRPC's CMake package refuses to load without its plug-ins, though we use none.
       echo g++ make cmake ninja-build ccache \
-        libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev \
+        libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev libre2-dev \
         libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
         libfaketime
       ;;

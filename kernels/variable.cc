@@ -64,7 +64,7 @@ Status Variable::Lacks(DType dtype, absl::StatusCode missing) const {
   }
   if (name().is_reference) return FailedPrecondition("Attempting to use uninitialized value ", name().name);
   return {missing, Cat("Could not find variable ", name().name, " on ", name().device,
-                       ": it is uninitialized, or was deleted. Run its initializer first")};
+                       ". A step cannot use uninitialized or deleted variables: run its initializer first")};
 }
 
 }  // namespace graphmill::kernels

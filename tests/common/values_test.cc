@@ -126,6 +126,7 @@ TEST(DeviceName, QuotesThePartThatIsMalformed) {
 TEST(DeviceName, TakesNoTaskNumberFromAnotherJob) {
   const DeviceName worker = Must(DeviceName::Parse("/job:worker/task:2/cpu:0"));
   EXPECT_EQ(ToString(Must(DeviceName::Parse("/job:ps")).FilledFrom(worker)), "/job:ps/device:CPU:0");
+  EXPECT_EQ(ToString(Must(DeviceName::Parse("/task:1")).FilledFrom(worker)), "/job:worker/task:1/device:CPU:0");
 }
 
 }  // namespace

@@ -2,8 +2,9 @@
 
 #include "common/attrs_proto.h"
 #include "common/tensor_proto.h"
+#include "kernels/infer_attrs.h"
 #include "kernels/registry.h"
-#include "tests/support/infer_attrs.h"
+#include "tests/support/matchers.h"
 
 namespace graphmill::test {
 namespace {
@@ -20,16 +21,16 @@ Outs GraphBuilder::Ops(const std::string& op, const Outs& inputs, Attrs attrs) {
   node.set_name(next_name_.empty() ? Cat(op, "_", serial_++) : std::exchange(next_name_, ""));
   node.set_op(op);
   node.set_device(device());
-  std::vector<DType> dtypes;
+  std::vector<kernels::InputType> dtypes;
   for (const Out& input : inputs) {
     node.add_input(input.tensor);
-    if (input.dtype != DType::kInvalid) dtypes.push_back(input.dtype);
+    if (input.dtype != DType::kInvalid) dtypes.push_back({input.dtype});
   }
   if (inputs.empty() && !pivot_.node.empty()) node.add_input(After(pivot_).tensor);
   if (!next_colocation_.empty()) attrs.Set("_class", std::vector{"loc:@" + std::exchange(next_colocation_, "")});
 
   const kernels::OpDef& def = *kernels::OpRegistry::Global().Find(op);
-  InferAttrs(def.signature, dtypes, attrs);
+  Must(InferAttrs(def.signature, dtypes, attrs));
   ToProto(attrs, *node.mutable_attr());
   const kernels::Operation operation = kernels::Operation::Bind(def, attrs).value();
   const bool in_function = nodes_ != graph_.mutable_node();

@@ -1,7 +1,7 @@
 #include "tests/support/op_runner.h"
 
+#include "kernels/infer_attrs.h"
 #include "kernels/kernel.h"
-#include "tests/support/infer_attrs.h"
 
 namespace graphmill::test {
 namespace {
@@ -11,9 +11,9 @@ using kernels::Operation;
 StatusOr<Operation> Bind(const std::string& op, const std::vector<Tensor>& inputs, Attrs attrs) {
   const kernels::OpDef* def = kernels::OpRegistry::Global().Find(op);
   if (def == nullptr) return NotFound("No op is named ", op);
-  std::vector<DType> dtypes(inputs.size());
-  std::ranges::transform(inputs, dtypes.begin(), &Tensor::dtype);
-  InferAttrs(def->signature, dtypes, attrs);
+  std::vector<kernels::InputType> types(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) types[i].dtype = inputs[i].dtype();
+  GM_RETURN_IF_ERROR(InferAttrs(def->signature, types, attrs));
   GM_ASSIGN_OR_RETURN(Operation operation, Operation::Bind(*def, std::move(attrs)));
   if (operation.inputs.size() != inputs.size()) return Internal(op, " takes ", operation.inputs.size(), " inputs");
   for (size_t i = 0; i < inputs.size(); ++i) {

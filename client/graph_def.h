@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/status.h"
+#include "protos/graph.pb.h"
+
+namespace graphmill::client {
+
+// Reads a GraphDef in binary or text form. Errors name `path` and, in a text, the line and column.
+StatusOr<tensorflow::GraphDef> ParseGraphDef(const std::string& path, std::string_view bytes);
+
+}  // namespace graphmill::client

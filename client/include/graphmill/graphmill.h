@@ -1,0 +1,10 @@
+#pragma once
+
+// The whole of graphmill's C++ library: see docs/library.md.
+
+#include "client/control_flow.h"
+#include "client/gradients.h"
+#include "client/graph.h"
+#include "client/op.h"
+#include "client/scopes.h"
+#include "client/variable.h"

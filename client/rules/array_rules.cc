@@ -1,0 +1,7 @@
+#include "client/rules/families.h"
+
+namespace graphmill {
+
+void AddArrayRules(GradientRules& /*rules*/) {}
+
+}  // namespace graphmill

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "client/gradients.h"
+
+namespace graphmill {
+
+// The built-in gradient rules, each family in the file of its name.
+void AddArrayRules(GradientRules& rules);
+void AddContainerRules(GradientRules& rules);
+void AddControlFlowRules(GradientRules& rules);
+void AddMathRules(GradientRules& rules);
+
+}  // namespace graphmill
