@@ -21,7 +21,7 @@ concept Element = kDTypeOf<T>
 // works for any numeric x but `i + 0.5` is an error for an integer i. Left to itself it has its C++ type.
 //
 // An operand also notes the line where it was passed, which is how even `a + b` knows its place in the program.
-class Operand {
+class Operand : public operators::Enabled {
  public:
   // NOLINTBEGIN(*-explicit-constructor)
   Operand(Value value, Location where = Location()) : value_(std::move(value)), where_(where) {}

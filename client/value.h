@@ -17,6 +17,11 @@ struct NodeData;
 struct ValueData;
 }  // namespace internal
 
+namespace operators {
+// Deriving from this brings a class the operators of client/ops/math.h, which no other type sees.
+struct Enabled {};
+}  // namespace operators
+
 class Index;
 class Node;
 
@@ -43,7 +48,7 @@ inline constexpr DType string_ = DType::kString;
 //
 // An op without outputs gives, in a graph, a value that has no dtype and stands for its having run: it can be run by a
 // session and waited for by ControlDependencies. In eager mode it gives an undefined value.
-class Value {
+class Value : public operators::Enabled {
  public:
   Value() = default;
   explicit Value(std::shared_ptr<internal::ValueData> data) : data_(std::move(data)) {}

@@ -23,7 +23,7 @@ struct VariableOptions {
 // Updates take the variable's lock, so concurrent ones are never lost and a read is never torn. In eager mode and
 // inside a function, loop or branch, ops on a variable run in the order in which they are written. At the top of a
 // graph, only inputs and ControlDependencies order them.
-class Variable {
+class Variable : public operators::Enabled {
  public:
   // In a graph it has no value until initializer() has run. One that is made inside a function belongs to the graph
   // around it. `initial` may read other variables, and then gets their initial values.

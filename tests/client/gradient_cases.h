@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "client/operand.h"
+
+namespace graphmill {
+
+// A function whose first and second derivatives are checked against finite differences: on a tape, in a graph with
+// static shapes, and in a graph whose inputs have unknown rank.
+struct GradientCase {
+  std::string name;                // Letters, digits and underscores.
+  std::vector<std::string> rules;  // Those that it exercises, by their names in GradientRules.
+  std::vector<Tensor> inputs;      // Those of float64 and complex128 are differentiated.
+  std::function<Value(const Values&)> function;
+  bool twice = true;  // False if there is no second derivative to check.
+};
+
+// Seeded numbers from [0.5, 1.5), different for each `seed`. A complex one has both parts from there.
+inline Tensor Sample(const Shape& shape, int seed = 0, DType dtype = float64) {
+  Tensor tensor(dtype, shape);
+  std::mt19937 bits(seed);
+  std::generate_n(reinterpret_cast<double*>(tensor.raw()), tensor.size() * (dtype == complex128 ? 2 : 1),
+                  [&] { return std::uniform_real_distribution(0.5, 1.5)(bits); });
+  return tensor;
+}
+
+// A file adds its cases before main() runs: `const bool kAdded = AddGradientCases(Cases);`.
+using GradientCases = std::vector<GradientCase> (*)();
+inline std::vector<GradientCases>& GradientCaseLists() {
+  static std::vector<GradientCases> lists;
+  return lists;
+}
+inline bool AddGradientCases(GradientCases cases) { return GradientCaseLists().emplace_back(cases) != nullptr; }
+
+}  // namespace graphmill
