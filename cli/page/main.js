@@ -16,7 +16,7 @@ function showHead({ title, stats }) {
     ["Transfers", countText(stats.transfers)],
     ["Sent", sizeText(stats.flows.reduce((bytes, flow) => bytes + flow.bytes, 0))],
   ];
-  for (const [name, value] of figures) byId("figures").append(html("div", {}, html("dt", {}, name), html("dd", {}, value)));
+  byId("figures").append(...figures.map(([name, text]) => html("div", {}, html("dt", {}, name), html("dd", {}, text))));
   byId("left-out").hidden = stats.runs_left_out === 0;
   byId("left-out").textContent =
     `The trace reached its bound: ${countText(stats.runs_left_out)} later runs are left out of all figures.`;
@@ -29,7 +29,8 @@ function showHead({ title, stats }) {
 // The longest stages, in the order of the path.
 function showPath({ stats, duration }, timeline) {
   const path = stats.critical_path;
-  for (const [color, name] of [["var(--accent)", "computing"], [TRANSFER_COLOR, "transferring"], ["var(--waiting)", "waiting"]]) {
+  const colors = { computing: "var(--accent)", transferring: TRANSFER_COLOR, waiting: "var(--waiting)" };
+  for (const [name, color] of Object.entries(colors)) {
     byId("path-legend").append(legendItem(color, `${timeText(path[`${name}_ns`])} ${name}`));
     byId("path-split").append(meterPart(color, path[`${name}_ns`] / duration));
   }
@@ -38,7 +39,7 @@ function showPath({ stats, duration }, timeline) {
   for (const stage of path.stages.filter((stage) => longest.includes(stage))) {
     const { series } = stage;
     const what = series.sender ? sizeText(stage.bytes) : series.op;
-    const note = `${stage.count > 1 ? `×${countText(stage.count)} · ` : ""}${what} · ${series.place}`;
+    const note = `${stage.count > 1 ? `×${countText(stage.count)} · ` : ""}${series.place} · ${what}`;
     const full = length(longest[0]) || 1;
     const title = `${series.name}: took ${timeText(stage.time_ns)}, after waiting ${timeText(stage.waited_ns)}`;
     const button = html("button", { type: "button", title, click: () => timeline.reveal((other) => other === series) },

@@ -98,8 +98,8 @@ class Painter {
     context.rect(GUTTER, 0, this.plotWidth, layout.height);
     context.clip();
     for (const tick of this.ticks().times) this.fill(this.theme.line, Math.round(this.x(tick)), 0, 1, layout.height);
-    this.paintRows(rows);
     this.paintArrows();
+    this.paintRows(rows);
     this.paintHovered();
     context.restore();
     this.paintRuler();
@@ -155,6 +155,8 @@ class Painter {
     const [origin, pixelsPerNano] = [this.view.start, columns / this.view.span];
     const mark = packed(this.theme.critical) | (255 << 24);
     const wide = [];
+    let labelledTo = -Infinity;
+    const paintedTo = [0, 0, 0]; // By plain, critical and dimmed events, so that overlapping ones cost nothing more.
     cover.fill(0);
     largestPart.fill(0);
     for (const event of row.events) {
@@ -163,10 +165,16 @@ class Painter {
       let right = left + duration[event] * pixelsPerNano;
       if (right < 0) continue;
       const dimmed = isDimmed[series[event]];
-      if (Math.min(right, columns) - Math.max(left, 0) > MIN_LABEL_WIDTH * this.scale && !dimmed) wide.push(event);
+      const isWide = Math.min(right, columns) - Math.max(left, 0) > MIN_LABEL_WIDTH * this.scale;
+      if (isWide && !dimmed && left > labelledTo - 1) {
+        wide.push(event);
+        labelledTo = right;
+      }
       if (right - left > 6) right -= 1; // A gap, to tell it from the next.
       const last = Math.min(Math.floor(right), columns - 1);
-      for (let column = Math.max(Math.min(Math.floor(left), last), 0); column <= last; column++) {
+      const kind = dimmed ? 2 : isCritical[event];
+      for (let column = Math.max(Math.min(Math.floor(left), last), paintedTo[kind]); column <= last; column++) {
+        paintedTo[kind] = column;
         const part = Math.min(right, column + 1) - Math.max(left, column) + 1e-6;
         const weight = dimmed ? part * 1e-9 : part;
         cover[column] += dimmed ? 0 : part;
@@ -207,15 +215,12 @@ class Painter {
 
   paintLabels(row, events) {
     const size = row.height === RUN_ROWS.height ? 11 : 9;
-    let free = -Infinity;
     for (const event of events) {
       const [left, right] = this.extent(event);
-      if (left < free - 1) continue;
-      free = right;
       const { name, sender } = this.model.series[this.model.events.series[event]];
       const text = sender ? `${name} · ${sizeText(this.model.events.bytes[event])}` : name;
-      const room = Math.floor((Math.min(right, this.width - MARGIN) - left - 8) / (0.6 * size));
-      this.write(clipped(text, room), "#fff", `500 ${size}px`, left + 6, row.top + row.height / 2 + 0.5);
+      const room = Math.floor((Math.min(right, this.width - MARGIN) - left - 8) / (0.58 * size));
+      this.write(clippedAtFront(text, room), "#fff", `500 ${size}px`, left + 6, row.top + row.height / 2 + 0.5);
     }
   }
 

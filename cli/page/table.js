@@ -9,7 +9,8 @@ const numberColumn = (title, key, format) => ({ title, value: (row) => row[key],
 function tabsOf({ nodes, edges, ops, scopes }) {
   const time = numberColumn("Time", "time_ns", timeText);
   const mean = { title: "Mean", value: (row) => row.time_ns / row.count, format: timeText };
-  const sums = (counted) => [numberColumn(counted, "count", countText), time, mean, numberColumn("Size", "bytes", sizeText)];
+  const size = numberColumn("Size", "bytes", sizeText);
+  const sums = (counted) => [numberColumn(counted, "count", countText), time, mean, size];
   const critical = numberColumn("On critical path", "critical_ns", (nanos) => (nanos ? timeText(nanos) : ""));
   const isSame = (row, series) => row === series;
   const isInScope = ({ name }, series) =>

@@ -39,9 +39,9 @@ function drawFlow(flow, from, to, thickness, isLabelled) {
   const head = 7 + thickness;
   const neck = { x: tip.x - head * Math.cos(angle), y: tip.y - head * Math.sin(angle) };
   const middle = { x: (tail.x + 2 * bend.x + tip.x) / 4, y: (tail.y + 2 * bend.y + tip.y) / 4 };
-  const amount = `${sizeText(flow.bytes)} in ${countText(flow.count)}`;
+  const amount = `${sizeText(flow.bytes)}, transfers: ${countText(flow.count)}`;
   return svg("g", { class: "flow" },
-    svg("title", {}, `${flow.from} to ${flow.to}: ${amount} transfers`),
+    svg("title", {}, `${flow.from} to ${flow.to}: ${amount}`),
     svg("path", { d: `M${tail.x} ${tail.y} Q${bend.x} ${bend.y} ${neck.x} ${neck.y}`, "stroke-width": thickness }),
     svg("polygon", {
       points: `0,0 ${-head},${0.55 * head} ${-head},${-0.55 * head}`,

@@ -12,6 +12,8 @@ const sizeText = (bytes) => scaled(bytes, 1024, ["B", "KiB", "MiB", "GiB", "TiB"
 const countText = (count) => count.toLocaleString("en");
 const percentText = (fraction) => `${Math.round(100 * fraction)}%`;
 const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+// The end of a node's name says more than its scopes do.
+const clippedAtFront = (text, length) => (text.length > length ? `…${text.slice(1 - length)}` : text);
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 
 // An instant, with enough digits to tell it from one that is `precision` later.
