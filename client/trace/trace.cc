@@ -23,7 +23,8 @@ StatusOr<std::string> TextToBinary(std::string_view source, std::string_view tex
   const google::protobuf::LogSilencer names_need_not_be_utf8;
   google::protobuf::Arena arena;
   auto& metadata = *google::protobuf::Arena::CreateMessage<tensorflow::RunMetadata>(&arena);
-  GM_RETURN_IF_ERROR(client::ParseTextProto(source, text, IsIgnoredField, metadata));
+  const Status parsed = client::ParseTextProto(source, text, IsIgnoredField, metadata);
+  if (!parsed.ok()) return Prefixed("Cannot read a RunMetadata in text form", parsed);
   return metadata.SerializeAsString();
 }
 
