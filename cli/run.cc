@@ -20,12 +20,6 @@ using tensorflow::RunStepResponse;
 // As in NumPy, only a larger tensor is abridged.
 constexpr int64_t kMostElementsInFull = 1000;
 
-// Named as in a local TensorFlow session.
-StatusOr<std::unique_ptr<master::Server>> StartEmbeddedTask() {
-  const TaskId task{"localhost", 0};
-  return master::Server::Start({.cluster = {{task, ""}}, .task = task, .listen = false});
-}
-
 Status AddFeeds(const std::vector<Feed>& feeds, RunStepRequest& step) {
   for (const Feed& feed : feeds) {
     GM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(feed.file));
@@ -83,7 +77,7 @@ Status Run(const RunOptions& options) {
 
   std::unique_ptr<master::Server> embedded;
   if (options.target.empty()) {
-    GM_ASSIGN_OR_RETURN(embedded, StartEmbeddedTask());
+    GM_ASSIGN_OR_RETURN(embedded, master::Server::StartEmbedded());
   }
   GM_ASSIGN_OR_RETURN(const MasterStub master,
                       embedded ? MasterStub(embedded->InProcessChannel()) : MasterStub::Connect(options.target));

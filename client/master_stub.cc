@@ -16,6 +16,8 @@ using google::protobuf::MessageLite;
 
 constexpr std::string_view kScheme = "grpc://";
 constexpr int kConnectTimeoutMs = 10'000;
+constexpr auto kProbeInterval = std::chrono::seconds(5);
+constexpr auto kProbeTimeout = std::chrono::seconds(10);
 
 std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   grpc::ChannelArguments arguments;
@@ -26,20 +28,39 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
   return grpc::CreateCustomChannel(Cat("dns:///", address), grpc::InsecureChannelCredentials(), arguments);
 }
 
-grpc::Status CallAndWait(std::shared_ptr<grpc::Channel> channel, const std::string& path, const MessageLite& request,
-                         MessageLite& response, std::optional<std::chrono::milliseconds> timeout) {
+grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
+                         const MessageLite& request, MessageLite& response, const Patience& patience);
+
+// Any answer will do, even a refusal. gRPC's own keepalive would make TensorFlow's server hang up on a long step.
+bool Answers(const std::shared_ptr<grpc::Channel>& channel, const std::stop_token& stop) {
+  tensorflow::CloseSessionResponse response;
+  const grpc::Status status = CallAndWait(channel, "/tensorflow.MasterService/CloseSession",
+                                          tensorflow::CloseSessionRequest(), response, {kProbeTimeout, stop});
+  return status.error_code() != grpc::StatusCode::DEADLINE_EXCEEDED;
+}
+
+grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
+                         const MessageLite& request, MessageLite& response, const Patience& patience) {
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
-  if (timeout) context.set_deadline(std::chrono::system_clock::now() + *timeout);
-  grpc::TemplatedGenericStub<MessageLite, MessageLite> stub(std::move(channel));
-  const auto call = stub.PrepareUnaryCall(&context, path, request, &queue);
+  if (patience.timeout) context.set_deadline(std::chrono::system_clock::now() + *patience.timeout);
+  const auto call =
+      grpc::TemplatedGenericStub<MessageLite, MessageLite>(channel).PrepareUnaryCall(&context, path, request, &queue);
   call->StartCall();
   grpc::Status status;
   call->Finish(&response, &status, &status);
+  const std::stop_callback on_stop(patience.stop, [&] { context.TryCancel(); });
+  const bool may_last = !patience.timeout || *patience.timeout > kProbeTimeout;
+  bool is_frozen = false;
   void* tag = nullptr;
   bool ok = false;
-  queue.Next(&tag, &ok);
-  return status;
+  while (queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + kProbeInterval) ==
+         grpc::CompletionQueue::TIMEOUT) {
+    is_frozen = is_frozen || (may_last && !Answers(channel, patience.stop));
+    if (is_frozen) context.TryCancel();
+  }
+  return is_frozen && !status.ok() ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "The master has stopped answering")
+                                   : status;
 }
 
 }  // namespace
@@ -49,11 +70,10 @@ class MasterStub::Connection {
   explicit Connection(std::string address) : address_(std::move(address)), channel_(OpenChannel(address_)) {}
   explicit Connection(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
 
-  Status Call(std::string_view method, const MessageLite& request, MessageLite& response,
-              std::optional<std::chrono::milliseconds> timeout) {
+  Status Call(std::string_view method, const MessageLite& request, MessageLite& response, const Patience& patience) {
     const std::shared_ptr<grpc::Channel> used = channel();
     const grpc::Status result =
-        CallAndWait(used, Cat("/tensorflow.MasterService/", method), request, response, timeout);
+        CallAndWait(used, Cat("/tensorflow.MasterService/", method), request, response, patience);
     Status status(static_cast<absl::StatusCode>(result.error_code()), result.error_message());
     if (absl::IsUnimplemented(status) && status.message().empty()) {
       return Unimplemented("The target does not serve tensorflow.MasterService/", method);
@@ -93,14 +113,20 @@ MasterStub::MasterStub(std::shared_ptr<grpc::Channel> channel)
 
 MasterStub MasterStub::WithTimeout(std::chrono::milliseconds timeout) const {
   MasterStub copy = *this;
-  copy.timeout_ = timeout;
+  copy.patience_.timeout = timeout;
+  return copy;
+}
+
+MasterStub MasterStub::WithStopToken(std::stop_token stop) const {
+  MasterStub copy = *this;
+  copy.patience_.stop = std::move(stop);
   return copy;
 }
 
 template <class Response>
 StatusOr<Response> MasterStub::Call(std::string_view method, const MessageLite& request) const {
   Response response;
-  GM_RETURN_IF_ERROR(connection_->Call(method, request, response, timeout_));
+  GM_RETURN_IF_ERROR(connection_->Call(method, request, response, patience_));
   return response;
 }
 

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string_view>
 
 #include "common/status.h"
@@ -14,8 +15,15 @@ class Channel;
 
 namespace graphmill::client {
 
+// When to give up on a call.
+struct Patience {
+  std::optional<std::chrono::milliseconds> timeout;
+  std::stop_token stop;
+};
+
 // The calls of tensorflow.MasterService, on our server or TensorFlow's. Each blocks until it has the answer, and is
-// sent once: a target that is down gives UNAVAILABLE at once, and the next call connects afresh.
+// sent once: a target that is down gives UNAVAILABLE at once, and the next call connects afresh. So does one that
+// has stopped answering, after 15 seconds.
 // Thread-safe. Copies share one connection.
 class MasterStub {
  public:
@@ -28,6 +36,8 @@ class MasterStub {
 
   // A copy whose calls each give up with DEADLINE_EXCEEDED after `timeout`.
   MasterStub WithTimeout(std::chrono::milliseconds timeout) const;
+  // A copy whose calls end with CANCELLED when a stop is requested.
+  MasterStub WithStopToken(std::stop_token stop) const;
 
   StatusOr<tensorflow::CreateSessionResponse> CreateSession(const tensorflow::CreateSessionRequest& request) const;
   StatusOr<tensorflow::ExtendSessionResponse> ExtendSession(const tensorflow::ExtendSessionRequest& request) const;
@@ -54,7 +64,7 @@ class MasterStub {
   StatusOr<Response> Call(std::string_view method, const google::protobuf::MessageLite& request) const;
 
   std::shared_ptr<Connection> connection_;
-  std::optional<std::chrono::milliseconds> timeout_;
+  Patience patience_;
 };
 
 }  // namespace graphmill::client

@@ -25,6 +25,11 @@ class Server {
  public:
   // Fails if the task is not in the cluster, or its address is taken or is not a loopback one.
   static StatusOr<std::unique_ptr<Server>> Start(ServerOptions options);
+  // The one task of a cluster of its own, with no port. It is /job:localhost/task:0, as in a local TensorFlow session.
+  static StatusOr<std::unique_ptr<Server>> StartEmbedded() {
+    const TaskId task{"localhost", 0};
+    return Start({.cluster = {{task, ""}}, .task = task, .listen = false});
+  }
   ~Server();
 
   // A channel to this task's MasterService that needs no socket.

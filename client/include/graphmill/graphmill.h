@@ -2,9 +2,11 @@
 
 // The whole of graphmill's C++ library: see docs/library.md.
 
+#include "client/cluster.h"
 #include "client/control_flow.h"
 #include "client/gradients.h"
 #include "client/graph.h"
 #include "client/op.h"
 #include "client/scopes.h"
+#include "client/session.h"
 #include "client/variable.h"

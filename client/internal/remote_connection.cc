@@ -1,0 +1,102 @@
+#include <atomic>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "client/error.h"
+#include "client/internal/connection.h"
+#include "client/master_stub.h"
+#include "common/tensor_proto.h"
+
+namespace graphmill::internal {
+namespace {
+
+namespace tf = tensorflow;
+
+// The master ends a step at its timeout, and says more than our own deadline could.
+constexpr auto kGraceAfterTimeout = std::chrono::seconds(2);
+constexpr auto kPatienceInClosing = std::chrono::seconds(2);
+
+class RemoteConnection final : public Connection {
+ public:
+  RemoteConnection(std::string_view target, const tf::ConfigProto& config)
+      : stub_(ValueOrThrow(client::MasterStub::Connect(target))) {
+    tf::CreateSessionRequest request;
+    *request.mutable_config() = config;
+    const tf::CreateSessionResponse response = ValueOrThrow(stub_.CreateSession(request));
+    handle_ = response.session_handle();
+    version_ = response.graph_version();
+  }
+
+  ~RemoteConnection() override { Close(); }
+
+  void Extend(tf::GraphDef& extension) override {
+    auto request = New<tf::ExtendSessionRequest>();
+    request.set_current_graph_version(version_);
+    request.mutable_graph_def()->Swap(&extension);
+    version_ = ValueOrThrow(stub_.ExtendSession(request)).new_graph_version();
+  }
+
+  StatusOr<Step> Prepare(compiler::StepSignature signature) override {
+    auto blank = New<tf::RunStepRequest>();
+    blank.set_store_errors_in_response_body(true);
+    for (std::string& feed : signature.feeds) blank.add_feed()->set_name(std::move(feed));
+    for (std::string& fetch : signature.fetches) blank.add_fetch(std::move(fetch));
+    for (std::string& target : signature.targets) blank.add_target(std::move(target));
+    return [this, blank](const std::vector<Tensor>& feeds, const Options& options, tf::StepStats* trace) {
+      return Run(blank, feeds, options, trace);
+    };
+  }
+
+  tf::ListDevicesResponse ListDevices() override {
+    return ValueOrThrow(stub_.ListDevices(New<tf::ListDevicesRequest>()));
+  }
+
+  void Close() override {
+    if (!closed_.exchange(true))
+      stub_.WithTimeout(kPatienceInClosing).CloseSession(New<tf::CloseSessionRequest>()).IgnoreError();
+  }
+
+ private:
+  template <class Request>
+  Request New() const {
+    Request request;
+    request.set_session_handle(handle_);
+    return request;
+  }
+
+  StatusOr<std::vector<Tensor>> Run(tf::RunStepRequest request, const std::vector<Tensor>& feeds,
+                                    const Options& options, tf::StepStats* trace) const {
+    for (int i = 0; i < feeds.size(); ++i) ToProto(feeds[i], *request.mutable_feed(i)->mutable_tensor());
+    if (trace != nullptr) request.mutable_options()->set_trace_level(tf::RunOptions::FULL_TRACE);
+    client::MasterStub stub = stub_.WithStopToken(options.stop);
+    if (options.timeout.count() > 0) {
+      request.mutable_options()->set_timeout_in_ms(options.timeout.count());
+      stub = stub.WithTimeout(options.timeout + kGraceAfterTimeout);
+    }
+    GM_ASSIGN_OR_RETURN(tf::RunStepResponse response, stub.RunStep(request));
+    if (trace != nullptr) trace->Swap(response.mutable_metadata()->mutable_step_stats());
+
+    // TensorFlow answers in an order of its own.
+    absl::flat_hash_map<std::string_view, const tf::TensorProto*> by_name;
+    for (const tf::NamedTensorProto& named : response.tensor()) by_name[named.name()] = &named.tensor();
+    std::vector<Tensor> fetched;
+    for (const std::string& name : request.fetch()) {
+      if (!by_name.contains(name)) return Internal("The master's answer lacks ", name);
+      GM_ASSIGN_OR_RETURN(fetched.emplace_back(), FromProto(*by_name[name]));
+    }
+    return fetched;
+  }
+
+  const client::MasterStub stub_;
+  std::string handle_;
+  int64_t version_;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Connection> Connection::ToRemote(std::string_view target, const tf::ConfigProto& config) {
+  return std::make_unique<RemoteConnection>(target, config);
+}
+
+}  // namespace graphmill::internal
