@@ -3,6 +3,7 @@
 #   make          builds build/bin/graphmill
 #   make demo     runs a loop across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
+#   make bench    times the C++ library
 #   make lint     runs the formatters' checks and the linters
 #   make format   formats the C++ and the Python
 
@@ -10,7 +11,7 @@ JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
 
-.PHONY: all demo test lint format clean
+.PHONY: all demo bench test lint format clean
 .NOTPARALLEL:
 
 all:
@@ -19,8 +20,12 @@ all:
 	$(BUILD) --target graphmill
 
 demo: all
-	build/bin/graphmill up --workers 3 -- \
-	  build/bin/graphmill run examples/squares.pbtxt --fetch squares --fetch total --trace build/demo.pb
+	$(BUILD) --target placement_example
+	build/bin/placement_example
+
+bench: all
+	$(BUILD) --target library_benchmark
+	build/bin/library_benchmark
 
 test:
 	@deploy/setup.sh build

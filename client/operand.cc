@@ -61,7 +61,7 @@ DType Operand::dtype() const {
 
 Value Operand::As(DType wanted) const {
   if (is_literal_ || tensor_.defined()) {
-    Tensor tensor = AsTensor(wanted);
+    Tensor tensor = is_literal_ ? AsTensor(wanted) : tensor_.Clone();  // The caller may go on to change its own.
     const DType dtype = tensor.dtype();
     if (!IsEager()) return Op("Const", {}, {{"value", std::move(tensor)}, {"dtype", dtype}}, where_);
     return Value(

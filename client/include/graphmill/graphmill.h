@@ -9,4 +9,5 @@
 #include "client/op.h"
 #include "client/scopes.h"
 #include "client/session.h"
+#include "client/trace/analysis.h"
 #include "client/variable.h"
