@@ -5,6 +5,7 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "client/internal/bodies.h"
 #include "client/internal/context.h"
 #include "client/internal/functions.h"
 #include "client/op.h"
@@ -13,6 +14,15 @@ namespace graphmill::internal {
 namespace {
 
 GraphData& CurrentGraph() { return *CurrentContext().block->graph; }
+
+Value Condition(const Operands& results, const CalledAt& caller) {
+  if (results.size() != 1) caller.Fail(InvalidArgument("A condition must be one value, not ", results.size()));
+  Value truth = results[0].As();
+  if (truth.dtype() == bool_ && truth.shape().CompatibleWith({})) return truth;
+  caller.Fail(InvalidArgument("A condition must be a scalar bool, but is ", truth.dtype(), truth.shape()));
+}
+
+}  // namespace
 
 Operands CallBack(const Body& body, const Values& arguments) {
   const CallingBack user_code;
@@ -26,7 +36,6 @@ Values AsValues(const Operands& operands) {
   return values;
 }
 
-// The results of a body, which must have the dtypes of `like`. `what` says in an error what those are.
 Values AsValuesLike(const Operands& results, const Values& like, std::string_view what, const CalledAt& caller) {
   if (results.size() != like.size())
     caller.Fail(InvalidArgument("A body gives ", results.size(), " values, but ", what, " ", like.size()));
@@ -39,14 +48,6 @@ Values AsValuesLike(const Operands& results, const Values& like, std::string_vie
   return values;
 }
 
-Value Condition(const Operands& results, const CalledAt& caller) {
-  if (results.size() != 1) caller.Fail(InvalidArgument("A condition must be one value, not ", results.size()));
-  Value truth = results[0].As();
-  if (truth.dtype() == bool_ && truth.shape().CompatibleWith({})) return truth;
-  caller.Fail(InvalidArgument("A condition must be a scalar bool, but is ", truth.dtype(), truth.shape()));
-}
-
-// The body was built on the word that variable `index` keeps its shape. Where inference cannot tell, the loop checks.
 Value KeepingShape(const Value& next, const Shape& shape, size_t index, const CalledAt& caller) {
   const StatusOr<Shape> merged = Merge(next.shape(), shape);
   if (!merged.ok()) {
@@ -55,8 +56,6 @@ Value KeepingShape(const Value& next, const Shape& shape, size_t index, const Ca
   }
   return *merged == next.shape() ? next : Op("EnsureShape", {next}, {{"shape", shape}});
 }
-
-}  // namespace
 
 Values While(const Operands& initial, const Body& condition, const Body& body, const LoopOptions& options,
              Location where) {
@@ -139,13 +138,12 @@ struct Recordings::Table {
 
 Recordings::Recordings(std::string name) : table_(std::make_shared<Table>()) { table_->name = std::move(name); }
 
-Values Recordings::Call(const Operands& arguments, const Body& body, std::any& like, Value& done,
+Values Recordings::Call(const Operands& arguments, std::string signature, const Body& body, std::any& like, Value& done,
                         Location where) const {
   const CalledAt caller(where);
   const Values inputs = AsValues(arguments);
   if (IsEager()) return AsValues(CallBack(body, inputs));
 
-  std::string signature;
   for (const Value& input : inputs) signature += Cat(input.dtype(), input.shape(), input.data().contents, ";");
   const std::lock_guard lock(table_->mutex);
   if (table_->is_recording)

@@ -57,8 +57,10 @@ class Recordings {
  public:
   explicit Recordings(std::string name);
 
-  // Records `body` unless that has been done. `like` is what `body` leaves there, now or then.
-  Values Call(const Operands& arguments, const Body& body, std::any& like, Value& done, Location where) const;
+  // Records `body` unless that has been done. `signature` is what sets the arguments apart besides their types and
+  // shapes. `like` is what `body` leaves there, now or then.
+  Values Call(const Operands& arguments, std::string signature, const Body& body, std::any& like, Value& done,
+              Location where) const;
 
  private:
   struct Table;
@@ -118,7 +120,8 @@ class Function {
         return internal::Flatten(like.emplace<Result>(std::apply(callable_, internal::Rebuild(given, values))), where_);
       }
     };
-    const Values results = recordings_.Call(internal::Flatten(given, where_), body, like, done, where_);
+    const Values results =
+        recordings_.Call(internal::Flatten(given, where_), internal::Signature(given), body, like, done, where_);
     if constexpr (std::is_void_v<Result>) {
       return done;
     } else {

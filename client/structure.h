@@ -11,11 +11,13 @@
 
 namespace graphmill::internal {
 
-// A class joins in by having these two, which take it apart and make one like it from other values.
+// A class joins in by having these. They take it apart, make one like it from other values, and spell what else a
+// function that is recorded for it relies on.
 template <class T>
 concept Composite = requires(const T& composite, Operands& parts, std::span<const Value>& rest) {
   composite.Flatten(parts);
   composite.Rebuild(rest);
+  composite.Signature();
 };
 
 inline Value TakeFirst(std::span<const Value>& rest) { return std::exchange(rest, rest.subspan(1)).front(); }
@@ -24,12 +26,14 @@ template <class T>
 struct Structure {
   static void Flatten(const T& leaf, Operands& parts, Location where) { parts.emplace_back(leaf, where); }
   static Value Rebuild(const T& /*like*/, std::span<const Value>& rest) { return TakeFirst(rest); }
+  static std::string Signature(const T& /*leaf*/) { return ""; }
 };
 
 template <Composite T>
 struct Structure<T> {
   static void Flatten(const T& composite, Operands& parts, Location /*where*/) { composite.Flatten(parts); }
   static T Rebuild(const T& like, std::span<const Value>& rest) { return like.Rebuild(rest); }
+  static std::string Signature(const T& composite) { return composite.Signature() + ";"; }
 };
 
 template <class T>
@@ -45,6 +49,10 @@ struct Structure<std::tuple<Ts...>> {
     return std::apply(
         [&](const Ts&... items) { return std::tuple<Rebuilt<Ts>...>{Structure<Ts>::Rebuild(items, rest)...}; }, like);
   }
+  static std::string Signature(const std::tuple<Ts...>& tuple) {
+    return std::apply([](const Ts&... items) { return (std::string() + ... + Structure<Ts>::Signature(items)); },
+                      tuple);
+  }
 };
 
 template <class T>
@@ -58,6 +66,11 @@ requires(!Element<T>) struct Structure<std::vector<T>> {
     for (const T& item : like) items.push_back(Structure<T>::Rebuild(item, rest));
     return items;
   }
+  static std::string Signature(const std::vector<T>& items) {
+    std::string signature = Cat(items.size(), ";");
+    for (const T& item : items) signature += Structure<T>::Signature(item);
+    return signature;
+  }
 };
 
 template <class T>
@@ -70,6 +83,11 @@ Operands Flatten(const T& structure, Location where) {
 template <class T>
 Rebuilt<T> Rebuild(const T& like, std::span<const Value> values) {
   return Structure<T>::Rebuild(like, values);
+}
+
+template <class T>
+std::string Signature(const T& structure) {
+  return Structure<T>::Signature(structure);
 }
 
 // A tuple is spread over the function's parameters.
