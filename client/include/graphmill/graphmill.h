@@ -8,6 +8,7 @@
 #include "client/graph.h"
 #include "client/map.h"
 #include "client/op.h"
+#include "client/ops.h"
 #include "client/scopes.h"
 #include "client/session.h"
 #include "client/tensor_array.h"
