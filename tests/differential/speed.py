@@ -1,0 +1,100 @@
+"""Times kernels on graphmill and on TensorFlow, and prints how many times faster graphmill is.
+
+A case is named OP/LABEL, and comes from speed_*.py. Its inputs wait in variables, and one step runs the op many times
+in a row; the time of a step without it is taken off. Each figure is the best of several steps. Under `taskset -c 0`,
+both sides use one core. TF_ENABLE_ONEDNN_OPTS=0 turns TensorFlow's oneDNN kernels off.
+"""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import re
+import sys
+import time
+
+import cases
+import sessions
+import tensorflow as tf
+
+STEP_SECONDS = 0.01
+MOST_REPEATS = 300
+SLOW_RATIO = 0.9
+
+
+def build(case, repeats):
+    """A graph with the nodes `fill`, `idle` and `work`, and the feeds of `fill`."""
+    feeds, fills, reads = {}, [], []
+
+    def hold(array):
+        dtype = tf.as_dtype(array.dtype)
+        variable = tf.raw_ops.VarHandleOp(dtype=dtype, shape=None, shared_name=f"input{len(reads)}")
+        value = tf.compat.v1.placeholder(dtype)
+        feeds[value] = array
+        fills.append(tf.raw_ops.AssignVariableOp(resource=variable, value=value))
+        reads.append(tf.raw_ops.ReadVariableOp(resource=variable, dtype=dtype))
+        return reads[-1]
+
+    with tf.Graph().as_default() as graph:
+        add_op = case.bind(hold)
+        last = []
+        for _ in range(repeats):
+            with tf.control_dependencies(last):
+                last = tf.nest.flatten(add_op())
+        tf.group(fills, name="fill")
+        tf.group(reads, name="idle")
+        tf.group(last, name="work")
+    return graph, feeds
+
+
+def seconds_each(case, targets, repeats, steps):
+    """For each target, the time of one run of the op. They take turns, so that a busy machine slows them alike."""
+    graph, feeds = build(case, repeats)
+    opened = [sessions.open_session(target, graph) for target in targets]
+    best = [{"idle": float("inf"), "work": float("inf")} for _ in targets]
+    try:
+        for session in opened:
+            session.run("fill", feeds)
+        for _ in range(steps):
+            for session, times in zip(opened, best, strict=True):
+                for node in times:
+                    start = time.perf_counter()
+                    session.run(node)
+                    times[node] = min(times[node], time.perf_counter() - start)
+    finally:
+        for session in opened:
+            session.close()
+    return [max((times["work"] - times["idle"]) / repeats, 1e-8) for times in best]
+
+
+def main():
+    parser = sessions.argument_parser(__doc__)
+    parser.add_argument("--steps", type=int, default=10, help="steps to take the best of")
+    flags = parser.parse_args()
+    cases.import_files("speed_*.py")
+
+    slow = 0
+    with sessions.graphmill_target(flags) as target:
+        targets = [target, sessions.TENSORFLOW]
+        print(f"{'Case':<64}{'graphmill µs':>14}{'TensorFlow µs':>15}{'Ratio':>8}")
+        for benchmark in cases.BENCHMARKS:
+            for label, case in benchmark(cases.Draw(benchmark.__name__)):
+                name = f"{case.name}/{label}"
+                if not re.search(flags.regex, name):
+                    continue
+                try:
+                    rough = max(seconds_each(case, targets, repeats=1, steps=2))
+                    repeats = max(1, min(MOST_REPEATS, round(STEP_SECONDS / rough)))
+                    ours, theirs = seconds_each(case, targets, repeats, flags.steps)
+                except tf.errors.OpError as error:
+                    sys.exit(f"{name} failed: {error.message}")
+                is_slow = theirs / ours < SLOW_RATIO
+                slow += is_slow
+                row = f"{name:<64}{ours * 1e6:>14.1f}{theirs * 1e6:>15.1f}{theirs / ours:>8.2f}"
+                print(row + ("  slow" if is_slow else ""), flush=True)
+    print(f"{slow} cases are below {SLOW_RATIO} of TensorFlow's speed")
+    return 1 if slow else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
