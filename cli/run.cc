@@ -17,9 +17,6 @@ using client::MasterStub;
 using tensorflow::RunStepRequest;
 using tensorflow::RunStepResponse;
 
-// As in NumPy, only a larger tensor is abridged.
-constexpr int64_t kMostElementsInFull = 1000;
-
 Status AddFeeds(const std::vector<Feed>& feeds, RunStepRequest& step) {
   for (const Feed& feed : feeds) {
     GM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(feed.file));
@@ -54,9 +51,8 @@ StatusOr<RunStepResponse> RunSession(const MasterStub& master, const tensorflow:
 
 Status PrintFetch(const tensorflow::NamedTensorProto& fetch) {
   GM_ASSIGN_OR_RETURN(const Tensor tensor, From(fetch.name(), FromProto(fetch.tensor())));
-  const std::string elements = tensor.size() > kMostElementsInFull ? TensorText(tensor) : TensorText(tensor, -1);
   const char* gap = tensor.rank() > 1 ? "\n" : " ";
-  return Print(Cat(fetch.name(), ": ", tensor.dtype(), tensor.shape(), " =", gap, elements, "\n"));
+  return Print(Cat(fetch.name(), ": ", tensor.dtype(), tensor.shape(), " =", gap, TensorText(tensor), "\n"));
 }
 
 // Nodes that the master added, such as the insides of functions, are only counted.

@@ -62,4 +62,6 @@ std::string TensorText(const Tensor& tensor, int64_t edge_items) {
   return text;
 }
 
+std::string TensorText(const Tensor& tensor) { return TensorText(tensor, tensor.size() > 1000 ? 3 : -1); }
+
 }  // namespace graphmill

@@ -11,6 +11,9 @@ std::string ElementText(const Tensor& tensor, int64_t index);
 
 // The tensor in nested brackets: "[[1 2]\n [3 4]]". A dimension shows at most `edge_items` entries at either end, with
 // "..." between them; a negative number shows all.
-std::string TensorText(const Tensor& tensor, int64_t edge_items = 3);
+std::string TensorText(const Tensor& tensor, int64_t edge_items);
+
+// As NumPy prints it: whole, unless it has over a thousand elements.
+std::string TensorText(const Tensor& tensor);
 
 }  // namespace graphmill
