@@ -57,7 +57,9 @@ GradientRules& GradientRules::Global() {
     AddArrayRules(*rules);
     AddContainerRules(*rules);
     AddControlFlowRules(*rules);
+    AddGatherRules(*rules);
     AddMathRules(*rules);
+    AddReductionRules(*rules);
     return rules;
   }();
   return *table;

@@ -88,7 +88,7 @@ Value RankOf(const Operand& x) {
 Value BroadcastShapes(const Operand& a, const Operand& b) { return Op("BroadcastArgs", {a, b}); }
 
 Value Identity(const Operand& x) { return Op("Identity", {x}); }
-Values IdentityN(const Operands& xs) { return Ops("IdentityN", xs); }
+Values IdentityN(const Operands& xs, Location where) { return Ops("IdentityN", xs, {}, where); }
 Value Snapshot(const Operand& x) { return Op("Snapshot", {x}); }
 Value StopGradient(const Operand& x) { return Op("StopGradient", {x}); }
 Value PreventGradient(const Operand& x, std::string_view message) {
@@ -142,7 +142,7 @@ Values SplitBySizes(const Operand& x, const Operand& sizes, const Operand& axis)
   return Ops("SplitV", {x, lengths, axis}, {{"num_split", lengths.dim(0)}});
 }
 
-Value Stack(const Operands& items, int axis) { return Op("Pack", items, {{"axis", axis}}); }
+Value Stack(const Operands& items, int axis, Location where) { return Op("Pack", items, {{"axis", axis}}, where); }
 
 Values Unstack(const Operand& x, int axis, std::optional<int> count) {
   const CalledAt caller(x);
@@ -161,10 +161,10 @@ Value Gather(const Operand& x, const Operand& indices, const Operand& axis, int 
 
 Value GatherNd(const Operand& x, const Operand& positions) { return Op("GatherNd", {x, positions}); }
 
-Value DynamicStitch(const Operands& indices, const Operands& parts) {
+Value DynamicStitch(const Operands& indices, const Operands& parts, Location where) {
   Operands inputs = indices;
   inputs.insert(inputs.end(), parts.begin(), parts.end());
-  return Op("DynamicStitch", inputs, {{"N", std::ssize(parts)}});
+  return Op("DynamicStitch", inputs, {{"N", std::ssize(parts)}}, where);
 }
 
 std::pair<Value, Value> Unique(const Operand& x) {

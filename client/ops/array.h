@@ -36,8 +36,8 @@ Value RankOf(const Operand& x);
 Value BroadcastShapes(const Operand& a, const Operand& b);
 
 Value Identity(const Operand& x);
-Values IdentityN(const Operands& xs);  // None is ready before all are.
-Value Snapshot(const Operand& x);      // Unlike Identity, never sees later writes to a reference variable.
+Values IdentityN(const Operands& xs, Location where = Location());  // None is ready before all are.
+Value Snapshot(const Operand& x);  // Unlike Identity, never sees later writes to a reference variable.
 Value StopGradient(const Operand& x);
 // Makes it an error, with that message, to differentiate through the result.
 Value PreventGradient(const Operand& x, std::string_view message);
@@ -67,7 +67,7 @@ Values Split(const Operand& x, int count, const Operand& axis = 0);
 Values SplitBySizes(const Operand& x, const Operand& sizes, const Operand& axis = 0);  // One may be -1, for the rest.
 
 // Along a new axis. Unstack needs a `count` if the size of that axis is not known.
-Value Stack(const Operands& items, int axis = 0);
+Value Stack(const Operands& items, int axis = 0, Location where = Location());
 Values Unstack(const Operand& x, int axis = 0, std::optional<int> count = std::nullopt);
 
 // Replaces `axis` by the shape of `indices`. The first `batch_dims` axes of the two are paired instead.
@@ -75,7 +75,7 @@ Value Gather(const Operand& x, const Operand& indices, const Operand& axis = 0, 
 // The last axis of `positions` holds coordinates in the leading axes of x.
 Value GatherNd(const Operand& x, const Operand& positions);
 // Puts parts[k][i] in row indices[k][i]. The last to claim a row gets it.
-Value DynamicStitch(const Operands& indices, const Operands& parts);
+Value DynamicStitch(const Operands& indices, const Operands& parts, Location where = Location());
 // The distinct elements of a vector in order of appearance, and for each element its position among them.
 std::pair<Value, Value> Unique(const Operand& x);
 

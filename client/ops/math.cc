@@ -77,7 +77,7 @@ Value TruncateDiv(const Operand& x, const Operand& y) {
 Value Pow(const Operand& x, const Operand& y) { return Op("Pow", {x, y}); }
 Value Maximum(const Operand& x, const Operand& y) { return Op("Maximum", {x, y}); }
 Value Minimum(const Operand& x, const Operand& y) { return Op("Minimum", {x, y}); }
-Value AddN(const Operands& terms) { return Op("AddN", terms); }
+Value AddN(const Operands& terms, Location where) { return Op("AddN", terms, {}, where); }
 
 Value Abs(const Operand& x) { return Op("Abs", {x}); }
 Value Sign(const Operand& x) { return Op("Sign", {x}); }

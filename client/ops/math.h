@@ -35,7 +35,7 @@ Value TruncateDiv(const Operand& x, const Operand& y);  // Divides integers as C
 Value Pow(const Operand& x, const Operand& y);
 Value Maximum(const Operand& x, const Operand& y);
 Value Minimum(const Operand& x, const Operand& y);
-Value AddN(const Operands& terms);  // All of one shape.
+Value AddN(const Operands& terms, Location where = Location());  // All of one shape.
 
 Value Abs(const Operand& x);
 Value Sign(const Operand& x);

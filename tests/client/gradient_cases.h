@@ -10,14 +10,15 @@
 
 namespace graphmill {
 
-// A function whose first and second derivatives are checked against finite differences: on a tape, in a graph with
-// static shapes, and in a graph whose inputs have unknown rank.
+// A function whose first and second derivatives are checked against finite differences: on a tape, and in graphs
+// whose inputs have known shapes, unknown sizes and unknown ranks.
 struct GradientCase {
   std::string name;                // Letters, digits and underscores.
   std::vector<std::string> rules;  // Those that it exercises, by their names in GradientRules.
   std::vector<Tensor> inputs;      // Those of float64 and complex128 are differentiated.
   std::function<Value(const Values&)> function;
-  bool twice = true;  // False if there is no second derivative to check.
+  bool twice = true;       // False if there is no second derivative to check.
+  bool variables = false;  // If true, what is differentiated is put in variables, and the function gets their handles.
 };
 
 // Seeded numbers from [0.5, 1.5), different for each `seed`. A complex one has both parts from there.

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "client/gradients.h"
+
+// What rules share. In a loop, each forward value that a rule uses is stored for every iteration, so these use only
+// the shapes of forward values, and not even those where the static ones tell enough.
+
+namespace graphmill {
+
+// The gradient of `x`, given that of a result for which it was broadcast against something of shape `partner`.
+Value SumToShapeOf(const Value& dy, const Value& x, const Shape& partner);
+
+// The same for an input of an op that broadcasts all its inputs against each other.
+Value SumToInput(const Value& dy, const Call& f, int input);
+
+// `dy` has as many elements as `x`.
+Value ReshapeLike(const Value& dy, const Value& x);
+
+// Whether the integers are known while building, and none is negative.
+bool IsKnownNonNegative(const Value& integers);
+
+// An axis, or each of several, counted from the front.
+Value FromFront(const Value& axes, const Value& rank);
+
+}  // namespace graphmill
