@@ -2,12 +2,11 @@
 
 #include <limits>
 
+#include "kernels/math/gradient_formulas.h"
+#include "kernels/math/logic_formulas.h"
 #include "kernels/math/unary_formulas.h"
 
 namespace graphmill::kernels::formula {
-
-// The inputs are broadcast against each other, unless the formula is a Gradient.
-struct Gradient : Formula {};
 
 // A formula with Accepts() is never given a `y` that it refuses. The op fails with kRefusal instead.
 struct Division : Formula {
@@ -58,18 +57,40 @@ struct Div : Division {
   }
 };
 
+struct TruncateDiv : Division {
+  static constexpr char kSignature[] = "TruncateDiv<T>(x: T, y: T) -> (z: T)";
+  using Types = RealTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    if constexpr (std::integral<T>) {
+      return Div()(x, y);
+    } else {
+      return std::trunc(x / y);
+    }
+  }
+};
+
+// The remainder has the sign of the dividend, as in C.
+struct TruncateMod : Division {
+  static constexpr char kSignature[] = "TruncateMod<T>(x: T, y: T) -> (z: T)";
+  using Types = RealTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    if constexpr (std::integral<T>) {
+      return Sub()(x, Mul()(Div()(x, y), y));
+    } else {
+      return std::fmod(x, y);
+    }
+  }
+};
+
 // The remainder has the sign of the divisor, as in Python.
 struct FloorMod : Division {
   static constexpr char kSignature[] = "FloorMod<T>(x: T, y: T) -> (z: T)";
   using Types = RealTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x, T y) const {
-    T rest;
-    if constexpr (std::integral<T>) {
-      rest = Sub()(x, Mul()(Div()(x, y), y));
-    } else {
-      rest = std::fmod(x, y);
-    }
+    const T rest = TruncateMod()(x, y);
     return rest != 0 && (rest < T{0}) != (y < T{0}) ? static_cast<T>(rest + y) : rest;
   }
 };
@@ -89,10 +110,10 @@ struct FloorDiv : Division {
   }
 };
 
-struct Pow : Formula {
+struct Pow : Transcendental {
   static constexpr char kSignature[] = "Pow<T>(x: T, y: T) -> (z: T)";
   using Types = Union<InexactTypes, SignedTypes>;
-  static constexpr double kNanos = 5;
+  static constexpr double kNanos = 2;
   static constexpr char kRefusal[] = "Integers to negative integer powers are not allowed";
   template <std::integral T>
   GM_HOST_DEVICE static bool Accepts(T y) {
@@ -109,8 +130,83 @@ struct Pow : Formula {
     } else if constexpr (Complex<T>) {
       return y == T{0} ? T{1} : std::pow(x, y);
     } else {
-      return std::pow(x, y);
+      return pow(x, y);
     }
+  }
+};
+
+// These two give 0 if y is 0, whatever x is.
+struct MulNoNan : Formula {
+  static constexpr char kSignature[] = "MulNoNan<T>(x: T, y: T) -> (z: T)";
+  using Types = InexactTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return y == T{0} ? T{0} : x * y;
+  }
+};
+
+struct DivNoNan : Formula {
+  static constexpr char kSignature[] = "DivNoNan<T>(x: T, y: T) -> (z: T)";
+  using Types = InexactTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return y == T{0} ? T{0} : x / y;
+  }
+};
+
+// These three give 0 if x is 0, whatever y is.
+struct Xdivy : Formula {
+  static constexpr char kSignature[] = "Xdivy<T>(x: T, y: T) -> (z: T)";
+  using Types = InexactTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return x == T{0} ? T{0} : x / y;
+  }
+};
+
+struct Xlogy : Transcendental {
+  static constexpr char kSignature[] = "Xlogy<T>(x: T, y: T) -> (z: T)";
+  using Types = InexactTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return Where(x == T{0}, T{0}, x * log(y));
+  }
+};
+
+struct Xlog1py : Transcendental {
+  static constexpr char kSignature[] = "Xlog1py<T>(x: T, y: T) -> (z: T)";
+  using Types = InexactTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return Where(x == T{0}, T{0}, x * log1p(y));
+  }
+};
+
+struct Atan2 : Transcendental {
+  static constexpr char kSignature[] = "Atan2<T>(y: T, x: T) -> (z: T)";
+  using Types = FloatingTypes;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T y, T x) const {
+    return atan2(y, x);
+  }
+};
+
+struct SquaredDifference : Formula {
+  static constexpr char kSignature[] = "SquaredDifference<T>(x: T, y: T) -> (z: T)";
+  using Types = Union<InexactTypes, graphmill::Types<int32_t, int64_t>>;
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x, T y) const {
+    return SquaredNorm()(Sub()(x, y));
+  }
+};
+
+struct MakeComplex : Formula {
+  static constexpr char kSignature[] =
+      "Complex<T: type = float, Tout: complex = complex64>(real: T, imag: T) -> (out: Tout)";
+  using Types = graphmill::Types<float, double>;
+  template <class T>
+  GM_HOST_DEVICE std::complex<T> operator()(T real, T imag) const {
+    return {real, imag};
   }
 };
 
@@ -135,133 +231,37 @@ struct Minimum : Formula {
   }
 };
 
-struct Equal : Formula {
-  static constexpr char kSignature[] = "Equal<T, incompatible_shape_error: bool = true>(x: T, y: T) -> (z: bool)";
-  using Types = Union<PlainTypes, graphmill::Types<std::string>>;
-  static constexpr bool kIfShapesClash = false;
+// These two ignore a bound of NaN, and bound each part of a complex number.
+struct AtMost : Formula {
+  using Types = NumericTypes;
   template <class T>
-  GM_HOST_DEVICE bool operator()(const T& x, const T& y) const {
-    return x == y;
+  GM_HOST_DEVICE T operator()(T x, T bound) const {
+    if constexpr (Complex<T>) {
+      return {(*this)(x.real(), bound.real()), (*this)(x.imag(), bound.imag())};
+    } else {
+      return bound < x ? bound : x;
+    }
   }
 };
 
-struct NotEqual : Formula {
-  static constexpr char kSignature[] = "NotEqual<T, incompatible_shape_error: bool = true>(x: T, y: T) -> (z: bool)";
-  using Types = Union<PlainTypes, graphmill::Types<std::string>>;
-  static constexpr bool kIfShapesClash = true;
+struct AtLeast : Formula {
+  using Types = NumericTypes;
   template <class T>
-  GM_HOST_DEVICE bool operator()(const T& x, const T& y) const {
-    return x != y;
+  GM_HOST_DEVICE T operator()(T x, T bound) const {
+    if constexpr (Complex<T>) {
+      return {(*this)(x.real(), bound.real()), (*this)(x.imag(), bound.imag())};
+    } else {
+      return x < bound ? bound : x;
+    }
   }
 };
 
-struct Less : Formula {
-  static constexpr char kSignature[] = "Less<T>(x: T, y: T) -> (z: bool)";
-  using Types = RealTypes;
-  template <class T>
-  GM_HOST_DEVICE bool operator()(T x, T y) const {
-    return x < y;
-  }
-};
-
-struct LessEqual : Formula {
-  static constexpr char kSignature[] = "LessEqual<T>(x: T, y: T) -> (z: bool)";
-  using Types = RealTypes;
-  template <class T>
-  GM_HOST_DEVICE bool operator()(T x, T y) const {
-    return x <= y;
-  }
-};
-
-struct Greater : Formula {
-  static constexpr char kSignature[] = "Greater<T>(x: T, y: T) -> (z: bool)";
-  using Types = RealTypes;
-  template <class T>
-  GM_HOST_DEVICE bool operator()(T x, T y) const {
-    return x > y;
-  }
-};
-
-struct GreaterEqual : Formula {
-  static constexpr char kSignature[] = "GreaterEqual<T>(x: T, y: T) -> (z: bool)";
-  using Types = RealTypes;
-  template <class T>
-  GM_HOST_DEVICE bool operator()(T x, T y) const {
-    return x >= y;
-  }
-};
-
-struct LogicalAnd : Formula {
-  static constexpr char kSignature[] = "LogicalAnd(x: bool, y: bool) -> (z: bool)";
-  using Types = BoolType;
-  GM_HOST_DEVICE bool operator()(bool x, bool y) const { return x && y; }
-};
-
-struct LogicalOr : Formula {
-  static constexpr char kSignature[] = "LogicalOr(x: bool, y: bool) -> (z: bool)";
-  using Types = BoolType;
-  GM_HOST_DEVICE bool operator()(bool x, bool y) const { return x || y; }
-};
-
-struct BitwiseAnd : Formula {
-  static constexpr char kSignature[] = "BitwiseAnd<T>(x: T, y: T) -> (z: T)";
-  using Types = IntegerTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T x, T y) const {
-    return x & y;
-  }
-};
-
-struct BitwiseOr : Formula {
-  static constexpr char kSignature[] = "BitwiseOr<T>(x: T, y: T) -> (z: T)";
-  using Types = IntegerTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T x, T y) const {
-    return x | y;
-  }
-};
-
-struct BitwiseXor : Formula {
-  static constexpr char kSignature[] = "BitwiseXor<T>(x: T, y: T) -> (z: T)";
-  using Types = IntegerTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T x, T y) const {
-    return x ^ y;
-  }
-};
-
-struct SigmoidGrad : Gradient {
-  static constexpr char kSignature[] = "SigmoidGrad<T>(y: T, dy: T) -> (z: T)";
-  using Types = InexactTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(y * (T{1} - y));
-  }
-};
-
-struct TanhGrad : Gradient {
-  static constexpr char kSignature[] = "TanhGrad<T>(y: T, dy: T) -> (z: T)";
-  using Types = InexactTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(T{1} - y * y);
-  }
-};
-
-// A product rather than a choice, so that a gradient of NaN stays NaN.
-struct ReluGrad : Gradient {
-  static constexpr char kSignature[] = "ReluGrad<T>(gradients: T, features: T) -> (backprops: T)";
-  using Types = RealTypes;
-  template <class T>
-  GM_HOST_DEVICE T operator()(T dy, T x) const {
-    return Mul()(dy, x > T{0} ? T{1} : T{0});
-  }
-};
-
-// Each of these becomes an op, with a loop for each of its types.
-using Binary =
-    List<Add, Sub, Mul, Div, FloorMod, FloorDiv, Pow, Maximum, Minimum, Equal, NotEqual, Less, LessEqual, Greater,
-         GreaterEqual, LogicalAnd, LogicalOr, BitwiseAnd, BitwiseOr, BitwiseXor, SigmoidGrad, TanhGrad, ReluGrad>;
+// Each of these has a loop for each of its types, and becomes an op if it has a signature.
+using Binary = List<Add, Sub, Mul, Div, TruncateDiv, TruncateMod, FloorMod, FloorDiv, Pow, MulNoNan, DivNoNan, Xdivy,
+                    Xlogy, Xlog1py, Atan2, SquaredDifference, MakeComplex, Maximum, Minimum, AtMost, AtLeast, Equal,
+                    NotEqual, Less, LessEqual, Greater, GreaterEqual, LogicalAnd, LogicalOr, BitwiseAnd, BitwiseOr,
+                    BitwiseXor, LeftShift, RightShift, SigmoidGrad, TanhGrad, SqrtGrad, RsqrtGrad, ReciprocalGrad,
+                    ReluGrad, Relu6Grad, EluGrad, SeluGrad, SoftplusGrad, LeakySlope>;
 
 // Those that can also reduce a run of elements to one.
 using Reducers = List<Add, Mul, Maximum, Minimum, LogicalAnd, LogicalOr>;

@@ -12,7 +12,7 @@ namespace {
 struct BinaryOp {
   template <class F>
   static BinaryOp Of() {
-    BinaryOp op{&Loops().binary.of<F>(), F::Types::kSet, F::kNanos, !std::derived_from<F, formula::Gradient>};
+    BinaryOp op{&Loops().binary.of<F>(), F::Types::kSet, F::kNanos, F::kBroadcasts};
     if constexpr (requires { F::kRefusal; }) op.refusal = F::kRefusal;
     if constexpr (requires { F::kIfShapesClash; }) op.if_shapes_clash = F::kIfShapesClash;
     return op;
@@ -102,7 +102,8 @@ class BinaryKernel {
 void AddBinaryOp(OpRegistry& ops, const char* signature, const BinaryOp& op) {
   OpBuilder builder = ops.Add(signature)
                           .StaticShape([op](const ShapeContext& c) { return ResultShape(op, c); })
-                          .PreparedKernel([op](const KernelSetup& setup) -> KernelFunction {
+                          .PreparedKernel([op](const KernelSetup& setup) -> StatusOr<KernelFunction> {
+                            GM_RETURN_IF_ERROR(CheckPrecisionKept(setup.op));
                             return BinaryKernel(op, setup.op.inputs[0].dtype, setup.op.outputs[0].dtype);
                           });
   if (op.dtypes.bits != formula::BoolType::kSet.bits) builder.Constrain("T", op.dtypes);
@@ -125,13 +126,69 @@ Status AddAll(KernelContext& c) {
   return OkStatus();
 }
 
+// Gives output 0 the value Outer(Inner(x, y), z), a tile at a time. y and z have the shape of x, or are scalars.
+template <class Inner, class Outer>
+void Compose(KernelContext& c, int x_input, const Tensor& y, const Tensor& z) {
+  constexpr int64_t kTileBytes = 4096;
+  const Tensor& x = c.input(x_input);
+  const int64_t bytes = SizeOf(x.dtype());
+  const BinaryLoop inner = Loops().binary.of<Inner>()[x.dtype()];
+  const BinaryLoop outer = Loops().binary.of<Outer>()[x.dtype()];
+  const int64_t y_step = y.rank() > 0 ? 1 : 0;
+  const int64_t z_step = z.rank() > 0 ? 1 : 0;
+  Tensor& result = c.CanOverwrite(x_input) ? c.set_output(0, x) : c.output(0);
+  ParallelFor(x.size(), static_cast<double>(3 * bytes) * kNanosPerByte, [&](int64_t begin, int64_t end) {
+    alignas(64) std::byte tile[kTileBytes];
+    for (int64_t count = 0; begin < end; begin += count) {
+      count = std::min(kTileBytes / bytes, end - begin);
+      const int64_t offset = begin * bytes;
+      inner(x.raw() + offset, 1, y.raw() + offset * y_step, y_step, tile, count);
+      outer(tile, 1, z.raw() + offset * z_step, z_step, result.raw() + offset, count);
+    }
+  });
+}
+
+StatusOr<Shape> ClippedShape(const ShapeContext& c) {
+  for (const int bound : {1, 2}) {
+    if (c.shape(bound).rank() == 0 || c.shape(bound).CompatibleWith(c.shape(0))) continue;
+    return InvalidArgument(
+        "clip_value_min and clip_value_max must be either of the same shape as input, or a scalar, but have shapes ",
+        c.shape(1), " and ", c.shape(2), " for an input of ", c.shape(0));
+  }
+  return c.shape(0);
+}
+
+Status Clip(KernelContext& c) {
+  Compose<formula::AtMost, formula::AtLeast>(c, 0, c.input(2), c.input(1));
+  return OkStatus();
+}
+
+// The first input times the slope at the last. That is LeakyRelu as well as its gradient.
+KernelFunction MakeLeaky(const KernelSetup& setup) {
+  return [alpha = CastTo(setup.attr<DType>("T"), Tensor::Scalar(setup.attr<float>("alpha")))](KernelContext& c) {
+    Compose<formula::LeakySlope, formula::Mul>(c, c.num_inputs() - 1, alpha, c.input(0));
+    return OkStatus();
+  };
+}
+
 }  // namespace
 
 void AddBinaryOps(OpRegistry& ops) {
-  formula::Binary::ForEach([&]<class F>() { AddBinaryOp(ops, F::kSignature, BinaryOp::Of<F>()); });
+  formula::Binary::ForEach([&]<class F>() {
+    if constexpr (requires { F::kSignature; }) AddBinaryOp(ops, F::kSignature, BinaryOp::Of<F>());
+  });
   AddBinaryOp(ops, "AddV2<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Add>());
   AddBinaryOp(ops, "RealDiv<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Div>());
   ops.Add("AddN<N: int >= 1, T: numeric|variant>(inputs: N*T) -> (sum: T)").StaticShape(CommonShape).Kernel(AddAll);
+  ops.Add("ClipByValue<T: numeric>(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)")
+      .Shape(ClippedShape)
+      .Kernel(Clip);
+  for (const char* signature : {
+           "LeakyRelu<alpha: float = 0.2, T: floating = float>(features: T) -> (activations: T)",
+           "LeakyReluGrad<alpha: float = 0.2, T: floating = float>(gradients: T, features: T) -> (backprops: T)",
+       }) {
+    ops.Add(signature).Shape(CommonShape).PreparedKernel(MakeLeaky);
+  }
 }
 
 }  // namespace graphmill::kernels

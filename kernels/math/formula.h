@@ -2,7 +2,7 @@
 
 // What the formulas of elementwise ops are made of. A formula is a struct with
 //
-//   kSignature   the op's signature
+//   kSignature   the op's signature, unless the formula is only a part of other ops
 //   Types        both the constraint on T and the list of loops to build
 //   operator()   the result for one element. Loops widen half and bfloat16 to float, so it never sees those.
 //
@@ -27,10 +27,12 @@ namespace graphmill::kernels::formula {
 struct Formula {
   // Rough time for one element, beyond that of loading and storing it.
   static constexpr double kNanos = 0;
+  // Whether two inputs may differ in shape.
+  static constexpr bool kBroadcasts = true;
 };
 
 // Needs functions that the compiler cannot vectorise, so the CPU passes it whole registers (see simd/lanes.h). It
-// must not branch.
+// must not branch, but may choose with Where().
 struct Transcendental : Formula {
   static constexpr double kNanos = 0.4;
 };
@@ -85,11 +87,46 @@ GM_HOST_DEVICE T Conjugate(T x) {
   }
 }
 
-// Formulas call these unqualified, so that a register's own overloads are found too.
+// Formulas call the rest unqualified, so that a register's own overloads are found too.
+using std::abs;
+using std::acos;
+using std::acosh;
+using std::asin;
+using std::asinh;
+using std::atan;
+using std::atan2;
+using std::atanh;
 using std::cos;
+using std::cosh;
+using std::erf;
+using std::erfc;
 using std::exp;
+using std::expm1;
 using std::log;
+using std::log1p;
+using std::pow;
 using std::sin;
+using std::sinh;
+using std::tan;
 using std::tanh;
+
+template <class T>
+GM_HOST_DEVICE T Where(bool condition, T then, T otherwise) {
+  return condition ? then : otherwise;
+}
+
+// The standard library lacks these two. Both stay precise near 0.
+template <class T>
+GM_HOST_DEVICE std::complex<T> expm1(std::complex<T> z) {
+  if (!(abs(z) < 1)) return exp(z) - T{1};
+  const T half_sine = sin(z.imag() / 2);
+  return {expm1(z.real()) * cos(z.imag()) - 2 * half_sine * half_sine, exp(z.real()) * sin(z.imag())};
+}
+
+template <class T>
+GM_HOST_DEVICE std::complex<T> log1p(std::complex<T> z) {
+  if (!(abs(z) < T{0.5})) return log(T{1} + z);
+  return {log1p(z.real() * (2 + z.real()) + z.imag() * z.imag()) / 2, atan2(z.imag(), 1 + z.real())};
+}
 
 }  // namespace graphmill::kernels::formula

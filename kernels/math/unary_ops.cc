@@ -17,10 +17,12 @@ KernelFunction UnaryKernel(UnaryLoop loop, const Operation& op, double nanos) {
 
 void AddUnaryOp(OpRegistry& ops, const char* signature, DTypeSet dtypes, const ByDType<UnaryLoop>& loops,
                 double nanos) {
-  OpBuilder op =
-      ops.Add(signature).StaticShape(SameAsFirstInput).PreparedKernel([&loops, nanos](const KernelSetup& setup) {
-        return UnaryKernel(loops[setup.op.inputs[0].dtype], setup.op, nanos);
-      });
+  OpBuilder op = ops.Add(signature)
+                     .StaticShape(SameAsFirstInput)
+                     .PreparedKernel([&loops, nanos](const KernelSetup& setup) -> StatusOr<KernelFunction> {
+                       GM_RETURN_IF_ERROR(CheckPrecisionKept(setup.op));
+                       return UnaryKernel(loops[setup.op.inputs[0].dtype], setup.op, nanos);
+                     });
   if (dtypes.bits != formula::BoolType::kSet.bits) op.Constrain("T", dtypes);
 }
 
@@ -43,9 +45,25 @@ StatusOr<KernelFunction> MakeCast(const KernelSetup& setup) {
 
 }  // namespace
 
+Status CheckPrecisionKept(const Operation& op) {
+  const DType from = op.inputs[0].dtype;
+  const DType to = op.outputs[0].dtype;
+  if (to == from || to == DType::kBool) return OkStatus();
+  const DType wanted = from == DType::kFloat       ? DType::kComplex64
+                       : from == DType::kDouble    ? DType::kComplex128
+                       : from == DType::kComplex64 ? DType::kFloat
+                                                   : DType::kDouble;
+  return to == wanted ? OkStatus() : InvalidArgument(op.name, " of ", from, " needs Tout ", wanted, ", not ", to);
+}
+
 void AddUnaryOps(OpRegistry& ops) {
-  formula::Unary::ForEach(
-      [&]<class F>() { AddUnaryOp(ops, F::kSignature, F::Types::kSet, Loops().unary.of<F>(), F::kNanos); });
+  const auto add = [&]<class F>(F /*formula*/, const char* signature) {
+    AddUnaryOp(ops, signature, F::Types::kSet, Loops().unary.of<F>(), F::kNanos);
+  };
+  formula::Unary::ForEach([&]<class F>() {
+    if constexpr (requires { F::kSignature; }) add(F(), F::kSignature);
+  });
+  add(formula::Round(), "Rint<T: floating>(x: T) -> (y: T)");
   ops.Add("Cast<SrcT, DstT, Truncate: bool = false>(x: SrcT) -> (y: DstT)")
       .StaticShape(SameAsFirstInput)
       .PreparedKernel(MakeCast);

@@ -106,7 +106,8 @@ void Installer<kSet>::Binary(LoopTable& table) {
   using Gaining = Types<float, double, int32_t, int64_t>;
   formula::Binary::ForEach([&]<class F>() {
     ForEachType(typename F::Types(), [&]<class T>() {
-      if constexpr (kIsBuilt<kSet, T, Gaining> && (kSet == InstructionSet::kBaseline || Vectorises<F, T>)) {
+      if constexpr (kIsBuilt<kSet, T, Gaining> && !RunsOnLanes<F, T> &&
+                    (kSet == InstructionSet::kBaseline || Vectorises<F, T>)) {
         table.binary.of<F>()[kDTypeOf<T>] = Combine<F, T>;
       }
     });

@@ -12,6 +12,7 @@ template <InstructionSet kSet>
 struct Installer {
   static void Unary(LoopTable& table);
   static void Binary(LoopTable& table);
+  static void WholeRegisters(LoopTable& table);
   static void Products(LoopTable& table);
 };
 
@@ -24,6 +25,9 @@ void ForEachType(Types<Ts...> /*list*/, const Visitor& visit) {
 // The type as which a loop reads and writes elements of T. The compiler vectorises loops on bytes, but not on bools.
 template <class T>
 using Stored = std::conditional_t<std::same_as<T, bool>, uint8_t, T>;
+
+template <class F, class T>
+concept RunsOnLanes = std::derived_from<F, formula::Transcendental> && std::floating_point<T>;
 
 // Whether the build for `kSet` has loops for T, given the types that gain from wide registers.
 template <InstructionSet kSet, class T, class Gaining>

@@ -31,6 +31,28 @@ TEST_P(ElementwiseOps, UnaryOpsAgreeWithTheStandardLibraryOnEveryType) {
       {"Cos", std::cos},
       {"Tanh", std::tanh},
       {"Floor", std::floor},
+      {"Ceil", std::ceil},
+      {"Rint", std::rint},
+      {"Expm1", std::expm1},
+      {"Log1p", std::log1p},
+      {"Tan", std::tan},
+      {"Asin", std::asin},
+      {"Acos", std::acos},
+      {"Atan", std::atan},
+      {"Sinh", std::sinh},
+      {"Cosh", std::cosh},
+      {"Asinh", std::asinh},
+      {"Acosh", std::acosh},
+      {"Atanh", std::atanh},
+      {"Erf", std::erf},
+      {"Erfc", std::erfc},
+      {"Lgamma", std::lgamma},
+      {"Round", std::rint},
+      {"Softplus", [](double x) { return std::log(1 + std::exp(x)); }},
+      {"Elu", [](double x) { return x < 0 ? std::exp(x) - 1 : x; }},
+      {"Selu", [](double x) { return 1.05070099 * (x < 0 ? 1.67326324 * (std::exp(x) - 1) : x); }},
+      {"LeakyRelu", [](double x) { return std::max(x, 0.2 * x); }},
+      {"Relu6", [](double x) { return std::clamp(x, 0.0, 6.0); }},
       {"Neg", [](double x) { return -x; }},
       {"Sign", [](double x) { return std::copysign(1, x); }},
       {"Square", [](double x) { return x * x; }},
@@ -43,9 +65,13 @@ TEST_P(ElementwiseOps, UnaryOpsAgreeWithTheStandardLibraryOnEveryType) {
       const bool is_signed = Union<FloatingTypes, SignedTypes>::kSet.contains(dtype);
       Tensor x = SmallNumbers({531});
       for (double& value : x.elements<double>()) value = 2.5 * value + (is_signed ? -6.25 : 1);
+      if (FloatingTypes::kSet.contains(dtype)) x.item<double>() = 0.375;
       x = CastTo(dtype, x);
       Tensor expected = CastTo(DType::kDouble, x).Clone();
       for (double& value : expected.elements<double>()) value = reference(value);
+      // Outside a function's real domain, its complex form has a value.
+      const bool defined = std::ranges::none_of(expected.elements<double>(), [](double y) { return std::isnan(y); });
+      if (!defined && ComplexTypes::kSet.contains(dtype)) continue;
       EXPECT_THAT(op(name, {x}), IsTensor(CastTo(dtype, expected), ToleranceOf(dtype))) << Cat(name, " of ", dtype);
     }
   }
@@ -59,7 +85,16 @@ TEST_P(ElementwiseOps, BinaryOpsAgreeWithPlainArithmeticOnEveryType) {
       {"RealDiv", [](double x, double y) { return x / y; }},
       {"FloorDiv", [](double x, double y) { return std::floor(x / y); }},
       {"FloorMod", std::fmod},
+      {"TruncateDiv", [](double x, double y) { return std::trunc(x / y); }},
+      {"TruncateMod", std::fmod},
       {"Pow", std::pow},
+      {"Atan2", std::atan2},
+      {"MulNoNan", [](double x, double y) { return x * y; }},
+      {"DivNoNan", [](double x, double y) { return x / y; }},
+      {"Xdivy", [](double x, double y) { return x / y; }},
+      {"Xlogy", [](double x, double y) { return x * std::log(y); }},
+      {"Xlog1py", [](double x, double y) { return x * std::log1p(y); }},
+      {"SquaredDifference", [](double x, double y) { return (x - y) * (x - y); }},
       {"Maximum", std::fmax},
       {"Minimum", std::fmin},
       {"Equal", [](double x, double y) -> double { return x == y; }},
@@ -120,6 +155,44 @@ TEST_P(ElementwiseOps, EdgeValuesFollowTensorFlow) {
       {"SigmoidGrad", {Scalar(0.25F), Scalar(2.0F)}, Scalar(0.375F)},
       {"TanhGrad", {Scalar(Complex64(1, 1)), Scalar(Complex64(2))}, Scalar(Complex64(2, 4))},
       {"ReluGrad", {Vector({2.0F, 2.0F, kNan}), Vector({1.0F, 0.0F, -1.0F})}, Vector({2.0F, 0.0F, kNan})},
+      {"Relu6Grad", {Vector({2, 2, 2}), Vector({0, 5, 6})}, Vector({0, 2, 0})},
+      {"EluGrad", {Vector({2.0, 2.0}), Vector({-0.25, 3.0})}, Vector({1.5, 2.0})},
+      {"SoftplusGrad", {Vector({2.0F, 2.0F, 2.0F}), Vector({-kInf, 0.0F, kInf})}, Vector({0.0F, 1.0F, 2.0F})},
+      {"LeakyReluGrad", {Vector({2.0F, 2.0F}), Vector({0.0F, 1.0F})}, Vector({0.4F, 2.0F})},
+      {"SqrtGrad", {Vector({0.0, 2.0}), Vector({0.0, 8.0})}, Vector({0.0, 2.0})},
+      {"RsqrtGrad", {Vector({kInf, 2.0F}), Vector({0.0F, 8.0F})}, Vector({0.0F, -32.0F})},
+      {"ReciprocalGrad", {Vector({kInf, 2.0F}), Vector({0.0F, 8.0F})}, Vector({0.0F, -32.0F})},
+      {"Softplus", {Vector({-kInf, 200.0F, kInf, kNan})}, Vector({0.0F, 200.0F, kInf, kNan})},
+      {"Elu", {extremes}, Vector({-1.0F, -1.0F, 0.0F, 200.0F, kInf, kNan})},
+      {"Relu6", {extremes}, Vector({0.0F, 0.0F, 0.0F, 6.0F, 6.0F, kNan})},
+      {"IsNan", {extremes}, Vector({false, false, false, false, false, true})},
+      {"IsInf", {extremes}, Vector({true, false, false, false, true, false})},
+      {"IsFinite", {CastTo(DType::kHalf, extremes)}, Vector({false, true, true, true, false, false})},
+      {"Round", {Vector({0.5, 1.5, -2.5})}, Vector({0.0, 2.0, -2.0})},
+      {"Expm1", {Scalar(Complex64(1e-20F, 1e-30F))}, Scalar(Complex64(1e-20F, 1e-30F))},
+      {"Log1p", {Scalar(Complex64(1e-20F, 1e-30F))}, Scalar(Complex64(1e-20F, 1e-30F))},
+      {"Pow",
+       {Vector({-2.0F, -2.0F, -2.0F, -0.0F, 10.0F, -1.0F, kNan}), Vector({3.0F, 2.0F, 0.5F, -1.0F, 5.0F, kInf, 0.0F})},
+       Vector({-8.0F, 4.0F, kNan, -kInf, 1e5F, 1.0F, 1.0F})},
+      {"Pow", {Vector({-3.0, 10.0, 49.0}), Vector({5.0, 15.0, 0.5})}, Vector({-243.0, 1e15, 7.0})},
+      {"MulNoNan", {Scalar(kNan), Vector({0.0F, 1.0F})}, Vector({0.0F, kNan})},
+      {"DivNoNan", {Scalar(kInf), Vector({0.0F, 1.0F})}, Vector({0.0F, kInf})},
+      {"Xlogy", {Vector({0.0F, 1.0F}), Scalar(0.0F)}, Vector({0.0F, -kInf})},
+      {"TruncateMod", {Vector({kLowest, -7, 7}), Vector({-1, 2, -2})}, Vector({0, -1, 1})},
+      {"LeftShift", {Scalar(1), Vector({-1, 3, 40})}, Vector({1, 8, kLowest})},
+      {"RightShift", {Scalar(-8), Vector({-1, 2, 40})}, Vector({-8, -2, -1})},
+      {"Complex", {Scalar(1.0F), Vector({2.0F})}, Vector({Complex64(1, 2)})},
+      {"Real", {Scalar(Complex64(3, 4))}, Scalar(3.0F)},
+      {"Imag", {Scalar(Complex64(3, 4))}, Scalar(4.0F)},
+      {"ComplexAbs", {Scalar(Complex64(3, 4))}, Scalar(5.0F)},
+      {"Angle", {Scalar(Complex64(-1, 0))}, Scalar(3.14159265F)},
+      {"SquaredDifference", {Scalar(Complex64(4, 4)), Scalar(Complex64(1))}, Scalar(Complex64(25))},
+      {"ClipByValue",
+       {Vector({kNan, -5.0F, 5.0F}), Scalar(-1.0F), Vector({1.0F, 2.0F, 3.0F})},
+       Vector({kNan, -1.0F, 3.0F})},
+      {"ClipByValue",
+       {Scalar(Complex64(-5, 5)), Scalar(Complex64(0)), Scalar(Complex64(1, 2))},
+       Scalar(Complex64(0, 2))},
       {"Add", {Scalar<std::string>("a"), Vector<std::string>({"b", "c"})}, Vector<std::string>({"ab", "ac"})},
       {"Equal", {Scalar<std::string>("a"), Vector<std::string>({"a", "c"})}, Vector({true, false})},
       {"AddN", {Scalar(Half(2048)), Scalar(Half(1)), Scalar(Half(1))}, Scalar(Half(2050))},
@@ -203,6 +276,9 @@ TEST(ElementwiseErrors, NameTheCause) {
   }
   EXPECT_THAT(op.Run("Div", {Tensor::Zeros(DType::kInt8, {1 << 20}), Scalar<int8_t>(0)}),
               IsInvalid("division by zero"));
+  EXPECT_THAT(op.Run("Real", {Scalar(Complex128(1))}), IsInvalid("needs Tout double"));
+  EXPECT_THAT(op.Run("Complex", {Scalar(1.0), Scalar(1.0)}), IsInvalid("needs Tout complex128"));
+  EXPECT_THAT(op.Run("ClipByValue", {Vector({1, 2}), Vector({1}), Scalar(1)}), IsInvalid("or a scalar"));
   EXPECT_THAT(op.Run("Pow", {Scalar(2), Scalar(-1)}), IsInvalid("negative integer powers"));
   EXPECT_THAT(op.Run("Equal", {Vector({1, 2}), Vector({1, 2, 3})}), IsInvalid("Incompatible shapes: [2] vs. [3]"));
   EXPECT_THAT(op("NotEqual", {Vector({1, 2}), Vector({1, 2, 3})}, {{"incompatible_shape_error", false}}),
