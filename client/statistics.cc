@@ -25,8 +25,10 @@ std::optional<int64_t> ProductFlops(const Node& node) {
 struct Table {
   Table() {
     const auto add_elementwise = [this]<class Formula>() {
-      const std::string_view signature = Formula::kSignature;
-      by_op_and_name[{std::string(signature.substr(0, signature.find_first_of("<("))), "flops"}] = OneForEachOutput;
+      if constexpr (requires { Formula::kSignature; }) {
+        const std::string_view signature = Formula::kSignature;
+        by_op_and_name[{std::string(signature.substr(0, signature.find_first_of("<("))), "flops"}] = OneForEachOutput;
+      }
     };
     kernels::formula::Unary::ForEach(add_elementwise);
     kernels::formula::Binary::ForEach(add_elementwise);
