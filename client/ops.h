@@ -5,6 +5,7 @@
 
 #include "client/ops/array.h"
 #include "client/ops/debug.h"
+#include "client/ops/functions.h"
 #include "client/ops/index.h"
 #include "client/ops/math.h"
 #include "client/ops/state.h"

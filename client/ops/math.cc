@@ -69,17 +69,12 @@ Value operator~(const Operand& x) { return Op(x.dtype() == bool_ ? "LogicalNot" 
 }  // namespace operators
 
 Value FloorDiv(const Operand& x, const Operand& y) { return Op("FloorDiv", {x, y}); }
-Value TruncateDiv(const Operand& x, const Operand& y) {
-  if (const DType dtype = CommonDType(x, y); !IntegerTypes::kSet.contains(dtype))
-    CalledAt(x).Fail(InvalidArgument("TruncateDiv takes integers, not ", dtype));
-  return Op("Div", {x, y});
-}
+Value TruncateDiv(const Operand& x, const Operand& y) { return Op("TruncateDiv", {x, y}); }
 Value Pow(const Operand& x, const Operand& y) { return Op("Pow", {x, y}); }
 Value Maximum(const Operand& x, const Operand& y) { return Op("Maximum", {x, y}); }
 Value Minimum(const Operand& x, const Operand& y) { return Op("Minimum", {x, y}); }
 Value AddN(const Operands& terms, Location where) { return Op("AddN", terms, {}, where); }
 
-Value Abs(const Operand& x) { return Op("Abs", {x}); }
 Value Sign(const Operand& x) { return Op("Sign", {x}); }
 Value Floor(const Operand& x) { return Op("Floor", {x}); }
 Value Square(const Operand& x) { return Op("Square", {x}); }

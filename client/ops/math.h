@@ -31,13 +31,12 @@ Value operator~(const Operand& x);
 }  // namespace operators
 
 Value FloorDiv(const Operand& x, const Operand& y);
-Value TruncateDiv(const Operand& x, const Operand& y);  // Divides integers as C++ does.
+Value TruncateDiv(const Operand& x, const Operand& y);  // Rounds towards zero, as C++ does for integers.
 Value Pow(const Operand& x, const Operand& y);
 Value Maximum(const Operand& x, const Operand& y);
 Value Minimum(const Operand& x, const Operand& y);
 Value AddN(const Operands& terms, Location where = Location());  // All of one shape.
 
-Value Abs(const Operand& x);
 Value Sign(const Operand& x);
 Value Floor(const Operand& x);
 Value Square(const Operand& x);

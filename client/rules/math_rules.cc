@@ -35,40 +35,12 @@ void AddUnaryRules(GradientRules& rules) {
   rules.Add("Conj", [](const Call&, const Value& dy) { return Conj(dy); });
   rules.Add("Abs", [](const Call& f, const Value& dy) { return dy * Sign(f.input(0)); });
   rules.Add("Square", [](const Call& f, const Value& dy) { return dy * Conj(2 * f.input(0)); });
-  rules.Add("Sqrt", [](const Call& f, const Value& dy) { return dy / Conj(2 * f.output()); });
-  rules.Add("Rsqrt", [](const Call& f, const Value& dy) { return dy * Conj(-0.5 * f.output() * Square(f.output())); });
-  rules.Add("Reciprocal", [](const Call& f, const Value& dy) { return -dy * Conj(Square(f.output())); });
   rules.Add("Exp", [](const Call& f, const Value& dy) { return dy * Conj(f.output()); });
   rules.Add("Log", [](const Call& f, const Value& dy) { return dy / Conj(f.input(0)); });
   rules.Add("Sin", [](const Call& f, const Value& dy) { return dy * Conj(Cos(f.input(0))); });
   rules.Add("Cos", [](const Call& f, const Value& dy) { return -dy * Conj(Sin(f.input(0))); });
   rules.Add("Sign", SignRule);
   rules.Add("Cast", CastRule);
-}
-
-// The gradients of activations are ops of their own, which are conjugate-linear in the activation.
-void AddActivationRules(GradientRules& rules) {
-  rules.Add("Tanh", [](const Call& f, const Value& dy) { return Op("TanhGrad", {f.output(), dy}); });
-  rules.Add("Sigmoid", [](const Call& f, const Value& dy) { return Op("SigmoidGrad", {f.output(), dy}); });
-  rules.Add("Relu", [](const Call& f, const Value& dy) { return Op("ReluGrad", {dy, f.output()}); });
-
-  const auto same_op = [](const Call& f, const Value& dz) { return Op(f.op(), {Conj(f.input(0)), dz}); };
-  rules.Add(
-      "TanhGrad", [](const Call& f, const Value& dz) { return f.input(1) * Conj(-2 * dz * f.input(0)); }, same_op);
-  rules.Add(
-      "SigmoidGrad", [](const Call& f, const Value& dz) { return f.input(1) * Conj(dz * (1 - 2 * f.input(0))); },
-      same_op);
-  rules.Add("ReluGrad", [](const Call& f, const Value& dz) { return Op("ReluGrad", {dz, f.input(1)}); });
-}
-
-// Gives the gradient of an operand as if it had the shape of the result.
-using OperandRule = Value (*)(const Call& f, const Value& dy);
-
-void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, OperandRule right) {
-  const auto summed = [](OperandRule rule, int input) -> InputRule {
-    return [=](const Call& f, const Value& dy) { return SumToInput(rule(f, dy), f, input); };
-  };
-  rules.Add(op, summed(left, 0), summed(right, 1));
 }
 
 Value Unchanged(const Call& /*f*/, const Value& dy) { return dy; }
@@ -155,7 +127,6 @@ InputRule ProductRule(int input, bool batched) {
 
 void AddMathRules(GradientRules& rules) {
   AddUnaryRules(rules);
-  AddActivationRules(rules);
   AddBinaryRules(rules);
   AddChoiceRules(rules);
   rules.Add("MatMul", ProductRule(0, /*batched=*/false), ProductRule(1, /*batched=*/false));

@@ -45,6 +45,13 @@ Value SumToInput(const Value& dy, const Call& f, int input) {
   return SumToShapeOf(dy, f.input(input), partner);
 }
 
+void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, OperandRule right) {
+  const auto summed = [](OperandRule rule, int input) -> GradientRules::InputRule {
+    return [=](const Call& f, const Value& dy) { return SumToInput(rule(f, dy), f, input); };
+  };
+  rules.Add(op, summed(left, 0), summed(right, 1));
+}
+
 Value ReshapeLike(const Value& dy, const Value& x) {
   const Shape& shape = x.shape();
   if (shape.fully_known() && shape == dy.shape()) return dy;

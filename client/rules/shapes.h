@@ -13,6 +13,10 @@ Value SumToShapeOf(const Value& dy, const Value& x, const Shape& partner);
 // The same for an input of an op that broadcasts all its inputs against each other.
 Value SumToInput(const Value& dy, const Call& f, int input);
 
+// Gives the gradient of an operand as if it had the shape of the result.
+using OperandRule = Value (*)(const Call& f, const Value& dy);
+void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, OperandRule right);
+
 // `dy` has as many elements as `x`.
 Value ReshapeLike(const Value& dy, const Value& x);
 

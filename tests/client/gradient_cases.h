@@ -30,6 +30,25 @@ inline Tensor Sample(const Shape& shape, int seed = 0, DType dtype = float64) {
   return tensor;
 }
 
+inline std::vector<Tensor> Samples(const std::vector<Shape>& shapes, DType dtype = float64) {
+  std::vector<Tensor> tensors;
+  for (const Shape& shape : shapes) tensors.push_back(Sample(shape, static_cast<int>(tensors.size()), dtype));
+  return tensors;
+}
+
+// Samples, and then inputs that a graph cannot know while it is built.
+inline std::vector<Tensor> Samples(const std::vector<Shape>& shapes, const Operands& fed) {
+  std::vector<Tensor> tensors = Samples(shapes);
+  for (const Operand& operand : fed) tensors.push_back(operand.AsTensor());
+  return tensors;
+}
+
+inline void AddRealAndComplex(std::vector<GradientCase>& cases, const std::string& name, const std::string& rule,
+                              const std::vector<Shape>& shapes, const std::function<Value(const Values&)>& function) {
+  cases.push_back({name, {rule}, Samples(shapes), function});
+  cases.push_back({name + "_Complex", {rule}, Samples(shapes, complex128), function});
+}
+
 // A file adds its cases before main() runs: `const bool kAdded = AddGradientCases(Cases);`.
 using GradientCases = std::vector<GradientCase> (*)();
 inline std::vector<GradientCases>& GradientCaseLists() {

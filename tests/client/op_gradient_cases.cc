@@ -9,25 +9,6 @@ namespace {
 using Cases = std::vector<GradientCase>;
 using X = const Values&;
 
-std::vector<Tensor> Samples(const std::vector<Shape>& shapes, DType dtype = float64) {
-  std::vector<Tensor> tensors;
-  for (const Shape& shape : shapes) tensors.push_back(Sample(shape, static_cast<int>(tensors.size()), dtype));
-  return tensors;
-}
-
-// Samples, and then inputs that a graph cannot know while it is built.
-std::vector<Tensor> Samples(const std::vector<Shape>& shapes, const Operands& fed) {
-  std::vector<Tensor> tensors = Samples(shapes);
-  for (const Operand& operand : fed) tensors.push_back(operand.AsTensor());
-  return tensors;
-}
-
-void AddRealAndComplex(Cases& cases, const std::string& name, const std::string& rule, const std::vector<Shape>& shapes,
-                       const std::function<Value(X)>& function) {
-  cases.push_back({name, {rule}, Samples(shapes), function});
-  cases.push_back({name + "_Complex", {rule}, Samples(shapes, complex128), function});
-}
-
 Cases ElementwiseCases() {
   Cases cases;
   for (const char* op :

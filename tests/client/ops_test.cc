@@ -169,7 +169,7 @@ TEST_P(TypedOps, BlameTheCallersLine) {
   EXPECT_THAT([&] { m_ + Ones({3}); }, here());
   EXPECT_THAT([&] { m_ + 0.5; }, here());
   EXPECT_THAT([&] { m_ / Ones({3}, int64); }, here());
-  EXPECT_THAT([&] { TruncateDiv(1.5, 2); }, here());
+  EXPECT_THAT([&] { TruncateDiv(true, false); }, here());
   EXPECT_THAT([&] { MatMul(m_, m_); }, here());
   EXPECT_THAT([&] { Reshape(m_, {4}); }, here());
   EXPECT_THAT([&] { Split(m_, 4); }, here());
