@@ -1,9 +1,9 @@
 // Turns each rule of update_rules.h into ops. A dense update is a sparse one whose only row is the whole variable.
 
-#include <tuple>
-
 #include "common/parallel.h"
 #include "kernels/array/indexed_copy.h"
+#include "kernels/math/elementwise.h"
+#include "kernels/state/update_loops.h"
 #include "kernels/state/update_rules.h"
 #include "kernels/state/variable_access.h"
 
@@ -16,71 +16,75 @@ using Few = absl::InlinedVector<T, 8>;
 // Row i of `gradient` updates row rows[i] of every variable.
 struct Update {
   Few<Tensor*> variables;
-  Few<const Tensor*> scalars;
+  Few<Tensor> scalars;  // Of the type that the loop computes in.
   const Tensor* gradient = nullptr;
   Rows rows;
   int64_t width = 0;
 };
 
-// Carries out an update on the columns [begin, end).
-using UpdateLoop = void (*)(const Update& update, int64_t begin, int64_t end);
-
-// Updates kCount consecutive elements. On copies that cannot alias, and with a fixed count, the loop is vectorised.
-template <int kCount, class T, size_t... kVariable>
-[[gnu::always_inline]] inline void UpdateBlock(const auto& step, const T* gradient, T* const* variables, int64_t offset,
-                                               std::index_sequence<kVariable...> /*all*/) {
-  using Computed = formula::Computed<T>;
-  Computed results[sizeof...(kVariable)][kCount];
-  for (int i = 0; i < kCount; ++i) {
-    Computed values[] = {static_cast<Computed>(variables[kVariable][offset + i])...};
-    step(static_cast<Computed>(gradient[i]), values[kVariable]...);
-    ((results[kVariable][i] = values[kVariable]), ...);
-  }
-  const auto store = [](const Computed* from, T* to) {
-    for (int i = 0; i < kCount; ++i) to[i] = static_cast<T>(from[i]);
-  };
-  (store(results[kVariable], variables[kVariable] + offset), ...);
-}
-
-template <class Rule, bool kOption, class T>
-void UpdateColumns(const Update& update, int64_t begin, int64_t end) {
-  constexpr int kBlock = std::is_floating_point_v<T> ? 16 / sizeof(T) : 1;
-  constexpr auto kAll = std::make_index_sequence<Rule::kVariables.size()>();
-  std::array<formula::Computed<T>, Rule::kInputs.size() - 1> scalars;
-  for (size_t i = 0; i < scalars.size(); ++i)
-    scalars[i] = static_cast<formula::Computed<T>>(update.scalars[i]->item<T>());
-  const auto step = std::apply([](auto... each) { return Rule::template With<kOption>(each...); }, scalars);
-  T* variables[kAll.size()];
-  for (size_t i = 0; i < kAll.size(); ++i) variables[i] = update.variables[i]->data<T>();
-
-  const T* gradient = update.gradient->data<T>();
-  for (const int64_t row : update.rows) {
-    const int64_t start = row * update.width;
-    int64_t i = begin;
-    for (; i + kBlock <= end; i += kBlock) UpdateBlock<kBlock>(step, gradient + i, variables, start + i, kAll);
-    for (; kBlock > 1 && i < end; ++i) UpdateBlock<1>(step, gradient + i, variables, start + i, kAll);
-    gradient += update.width;
-  }
-}
-
 // A rule without its type, so that the rest is compiled once.
 struct Optimizer {
+  int index;
   std::string_view name;
   std::span<const char* const> variables;
   std::span<const char* const> inputs;
   int gradient;
   const char* option;
+  bool option_default;
   DTypeSet dtypes;
-  UpdateLoop (*loop_for)(DType dtype, bool option);
+  const char* (*complaint)(bool option, std::span<const double> scalars);
 };
 
-template <class Rule>
-UpdateLoop LoopFor(DType dtype, bool option) {
-  UpdateLoop loop = nullptr;
-  Rule::Types::Visit(dtype, [&]<class T>() {
-    loop = option ? UpdateColumns<Rule, Rule::kOption != nullptr, T> : UpdateColumns<Rule, false, T>;
-  });
-  return loop;
+// What is settled for each node.
+struct Settings {
+  bool sparse;
+  bool option;
+  UpdateLoop loop;
+};
+
+// Runs a loop for float on half or bfloat16, a tile at a time.
+void UpdateInFloat(UpdateLoop loop, const UpdatePatch& patch, int variables, DType dtype) {
+  constexpr int64_t kTile = 512;
+  constexpr int64_t kOnlyRow[] = {0};
+  const UnaryLoop widen = Loops().cast[dtype][DType::kFloat];
+  const UnaryLoop narrow = Loops().cast[DType::kFloat][dtype];
+  alignas(64) std::byte tiles[UpdatePatch::kMostVariables + 1][kTile * sizeof(float)];
+  UpdatePatch wide{.option = patch.option, .scalars = patch.scalars, .gradient = tiles[variables], .rows = kOnlyRow};
+  for (int v = 0; v < variables; ++v) wide.variables[v] = tiles[v];
+  for (int64_t i = 0; i < patch.rows.size(); ++i) {
+    for (int64_t done = 0; done < patch.columns; done += kTile) {
+      const int64_t offset = (patch.rows[i] * patch.stride + done) * sizeof(Half);
+      wide.columns = std::min(kTile, patch.columns - done);
+      widen(patch.gradient + (i * patch.stride + done) * sizeof(Half), tiles[variables], wide.columns);
+      for (int v = 0; v < variables; ++v) widen(patch.variables[v] + offset, tiles[v], wide.columns);
+      loop(wide);
+      for (int v = 0; v < variables; ++v) narrow(tiles[v], patch.variables[v] + offset, wide.columns);
+    }
+  }
+}
+
+void UpdateColumns(const Update& update, const Settings& settings, int64_t begin, int64_t end) {
+  const DType dtype = update.gradient->dtype();
+  const int64_t offset = begin * SizeOf(dtype);
+  UpdatePatch patch{.option = settings.option,
+                    .gradient = update.gradient->raw() + offset,
+                    .rows = update.rows,
+                    .stride = update.width,
+                    .columns = end - begin};
+  for (int i = 0; i < update.scalars.size(); ++i) patch.scalars[i] = update.scalars[i].raw();
+  for (int i = 0; i < update.variables.size(); ++i) patch.variables[i] = update.variables[i]->raw() + offset;
+  if (AccumulatorOf(dtype) == dtype) return settings.loop(patch);
+  UpdateInFloat(settings.loop, patch, update.variables.size(), dtype);
+}
+
+Status CheckScalars(const Optimizer& optimizer, bool option, const Few<Tensor>& scalars) {
+  if (optimizer.complaint == nullptr) return OkStatus();
+  Few<double> values;
+  for (const Tensor& scalar : scalars) {
+    values.push_back(scalar.dtype() == DType::kFloat ? scalar.item<float>() : scalar.item<double>());
+  }
+  const char* complaint = optimizer.complaint(option, values);
+  return complaint == nullptr ? OkStatus() : InvalidArgument(complaint, ": the scalars are ", Join(values, ", "));
 }
 
 // Sorts out the inputs that follow the variables, and checks them against the variables' `shape`.
@@ -93,7 +97,7 @@ Status ReadInputs(const KernelContext& c, const Optimizer& optimizer, bool spars
       update.gradient = &input;
       if (sparse) indices = &c.input(next++);
     } else if (input.rank() == 0) {
-      update.scalars.push_back(&input);
+      update.scalars.push_back(CastTo(AccumulatorOf(input.dtype()), input));
     } else {
       return InvalidArgument(optimizer.inputs[i], " is not a scalar: ", input.shape());
     }
@@ -115,7 +119,7 @@ Status ReadInputs(const KernelContext& c, const Optimizer& optimizer, bool spars
   return OkStatus();
 }
 
-Status Apply(KernelContext& c, const Optimizer& optimizer, bool sparse, UpdateLoop loop) {
+Status Apply(KernelContext& c, const Optimizer& optimizer, const Settings& settings) {
   Few<Variable*> variables(optimizer.variables.size());
   for (int i = 0; i < variables.size(); ++i) {
     GM_ASSIGN_OR_RETURN(variables[i], c.resource<Variable>(i));
@@ -135,13 +139,15 @@ Status Apply(KernelContext& c, const Optimizer& optimizer, bool sparse, UpdateLo
                            " do not have the same shape: ", update.variables[0]->shape(), " ",
                            update.variables[i]->shape());
   }
-  GM_RETURN_IF_ERROR(ReadInputs(c, optimizer, sparse, update.variables[0]->shape(), update));
+  GM_RETURN_IF_ERROR(ReadInputs(c, optimizer, settings.sparse, update.variables[0]->shape(), update));
+  GM_RETURN_IF_ERROR(CheckScalars(optimizer, settings.option, update.scalars));
 
   // Rows may repeat, so threads share out the columns, in bands wide enough not to meet in a cache line often.
   constexpr int64_t kBand = 256;
   const double band_nanos = 0.2 * static_cast<double>(kBand * variables.size() * update.rows.size());
-  ParallelFor((update.width + kBand - 1) / kBand, band_nanos,
-              [&](int64_t begin, int64_t end) { loop(update, begin * kBand, std::min(end * kBand, update.width)); });
+  ParallelFor((update.width + kBand - 1) / kBand, band_nanos, [&](int64_t begin, int64_t end) {
+    UpdateColumns(update, settings, begin * kBand, std::min(end * kBand, update.width));
+  });
   return OkStatus();
 }
 
@@ -154,15 +160,18 @@ std::string SignatureOf(const Optimizer& optimizer, bool resource, bool sparse) 
   }
   return Cat(resource ? "Resource" : "", sparse ? "Sparse" : "", "Apply", optimizer.name, "<T",
              sparse ? ", Tindices: int32|int64" : "", ", use_locking: bool = false",
-             optimizer.option != nullptr ? Cat(", ", optimizer.option, ": bool = false") : "", ">(", Join(inputs, ", "),
-             resource ? ") -> ()" : ") -> (out: ref T)");
+             optimizer.option != nullptr
+                 ? Cat(", ", optimizer.option, ": bool = ", optimizer.option_default ? "true" : "false")
+                 : "",
+             ">(", Join(inputs, ", "), resource ? ") -> ()" : ") -> (out: ref T)");
 }
 
 void AddBothForms(OpRegistry& ops, const Optimizer& optimizer, bool sparse) {
   const auto make = [=](const KernelSetup& setup) -> KernelFunction {
-    const bool option = optimizer.option != nullptr && setup.attr<bool>(optimizer.option);
-    return [=, loop = optimizer.loop_for(setup.attr<DType>("T"), option)](KernelContext& c) {
-      GM_RETURN_IF_ERROR(Apply(c, optimizer, sparse, loop));
+    const Settings settings{sparse, optimizer.option != nullptr && setup.attr<bool>(optimizer.option),
+                            UpdateLoopFor(optimizer.index, AccumulatorOf(setup.attr<DType>("T")))};
+    return [=](KernelContext& c) {
+      GM_RETURN_IF_ERROR(Apply(c, optimizer, settings));
       return PassReferenceOn(c);
     };
   };
@@ -181,8 +190,11 @@ void AddBothForms(OpRegistry& ops, const Optimizer& optimizer, bool sparse) {
 
 void AddOptimizerOps(OpRegistry& ops) {
   rule::All::ForEach([&]<class Rule>() {
-    const Optimizer optimizer{Rule::kName,   Rule::kVariables,  Rule::kInputs, Rule::kGradient,
-                              Rule::kOption, Rule::Types::kSet, LoopFor<Rule>};
+    static_assert(Rule::kVariables.size() <= UpdatePatch::kMostVariables);
+    static_assert(Rule::kInputs.size() - 1 <= UpdatePatch::kMostScalars);
+    const Optimizer optimizer{
+        rule::All::kIndexOf<Rule>, Rule::kName,       Rule::kVariables, Rule::kInputs, Rule::kGradient, Rule::kOption,
+        Rule::kOptionDefault,      Rule::Types::kSet, Rule::Complaint};
     AddBothForms(ops, optimizer, /*sparse=*/false);
     if (Rule::kHasSparseForm) AddBothForms(ops, optimizer, /*sparse=*/true);
   });
