@@ -28,6 +28,12 @@ const Gradient& Defined(const Gradient& gradient, const Variable& variable, cons
   return gradient;
 }
 
+// An optimizer would take two steps for a row that came twice.
+IndexedSlices WithoutRepeats(const IndexedSlices& rows) {
+  const auto [indices, places] = Unique(rows.indices);
+  return {UnsortedSegmentSum(rows.values, places, SizeOf(indices)), indices, rows.dense_shape};
+}
+
 }  // namespace
 
 Value ScatterUpdate(const Variable& variable, const Operand& indices, const Operand& rows) {
@@ -70,11 +76,19 @@ Value ApplyMomentum(const Variable& variable, const Variable& velocity, const Gr
   const IndexedSlices* rows = Defined(gradient, variable, at.caller).slices();
   if (rows == nullptr)
     return Op("ResourceApplyMomentum", {variable.handle(), velocity.handle(), rate, gradient, options.momentum}, attrs);
-  // A row that came twice would have its velocity decay twice.
-  const auto [indices, places] = Unique(rows->indices);
-  const Value sums = UnsortedSegmentSum(rows->values, places, SizeOf(indices));
+  const IndexedSlices sums = WithoutRepeats(*rows);
   return Op("ResourceSparseApplyMomentum",
-            {variable.handle(), velocity.handle(), rate, sums, indices, options.momentum}, attrs);
+            {variable.handle(), velocity.handle(), rate, sums.values, sums.indices, options.momentum}, attrs);
+}
+
+Value ApplyAdagrad(const Variable& variable, const Variable& squares, const Gradient& gradient, const Operand& rate) {
+  const AtResource at(variable.handle(), rate.where());
+  const Attrs attrs = {{"T", variable.dtype()}};
+  const IndexedSlices* rows = Defined(gradient, variable, at.caller).slices();
+  if (rows == nullptr) return Op("ResourceApplyAdagrad", {variable.handle(), squares.handle(), rate, gradient}, attrs);
+  const IndexedSlices sums = WithoutRepeats(*rows);
+  return Op("ResourceSparseApplyAdagrad", {variable.handle(), squares.handle(), rate, sums.values, sums.indices},
+            attrs);
 }
 
 Value ApplyAdam(const Variable& variable, const Variable& mean, const Variable& mean_square, const Gradient& gradient,

@@ -22,7 +22,7 @@ Value GatherNd(const Variable& variable, const Operand& positions);
 Value CountUpTo(const Variable& counter, int64_t limit, Location where = Location());
 
 // One step of an optimizer, in place and under the variables' locks. The variables have one shape and dtype. The first
-// two touch only the rows that a sparse gradient has.
+// three touch only the rows that a sparse gradient has.
 Value ApplyGradientDescent(const Variable& variable, const Gradient& gradient, const Operand& rate);
 
 struct MomentumOptions {
@@ -31,6 +31,9 @@ struct MomentumOptions {
 };
 Value ApplyMomentum(const Variable& variable, const Variable& velocity, const Gradient& gradient, const Operand& rate,
                     const MomentumOptions& options = {});
+
+// `squares` sums those of the gradients so far, and must start above zero.
+Value ApplyAdagrad(const Variable& variable, const Variable& squares, const Gradient& gradient, const Operand& rate);
 
 struct AdamOptions {
   Operand beta1 = 0.9;

@@ -9,6 +9,7 @@
 #include "client/map.h"
 #include "client/op.h"
 #include "client/ops.h"
+#include "client/optimizers.h"
 #include "client/scopes.h"
 #include "client/session.h"
 #include "client/tensor_array.h"
