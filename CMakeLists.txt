@@ -9,10 +9,13 @@ include(cmake/libraries.cmake)
 
 # Each folder is one library, and includes only the folders before it.
 foreach(folder protos common kernels compiler worker master client cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+  add_subdirectory(benchmarks)
+endif()
 
 if(GRAPHMILL_TESTS)
   enable_testing()

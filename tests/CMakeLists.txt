@@ -27,3 +27,12 @@ foreach(folder master client cli)
                                                       GRAPHMILL_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
   endif()
 endforeach()
+
+if(TARGET placement_example)
+  add_test(NAME Examples.PlacementShowsTheArrayWithItsFirstWrite COMMAND placement_example)
+  set_tests_properties(
+    Examples.PlacementShowsTheArrayWithItsFirstWrite
+    PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "total = 140\nThe array lived on /job:worker/task:2.*square \\(x8\\)")
+  add_test(NAME Examples.TheLstmLearns COMMAND lstm_example)
+  set_tests_properties(Examples.TheLstmLearns PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "step 200: loss 0\\.0[0-4]")
+endif()

@@ -143,7 +143,7 @@ TEST_F(Command, UpReportsTasksThatDie) {
               Says("/job:worker/task:1 was killed by signal 9", 1));
 }
 
-TEST_F(Command, TheDemoShowsItsArrayLandingWithItsFirstWrite) {
+TEST_F(Command, RunShowsAnArrayLandingWithItsFirstWrite) {
   const std::string output = Shell("graphmill up --workers 3 -- graphmill run '" GRAPHMILL_EXAMPLES
                                    "/squares.pbtxt' --fetch squares --fetch total --trace demo.pb");
   EXPECT_THAT(output, Says("squares: int32[8] = [0 1 4 9 16 25 36 49]\ntotal: int32[] = 140\n", 0));

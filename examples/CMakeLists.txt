@@ -1,0 +1,7 @@
+file(GLOB examples CONFIGURE_DEPENDS *.cc)
+foreach(source ${examples})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name}_example ${source})
+  target_link_libraries(${name}_example graphmill::client)
+  add_dependencies(${name}_example graphmill)
+endforeach()
