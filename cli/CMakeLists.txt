@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(graphmill_cli STATIC ${sources})
-target_link_libraries(graphmill_cli PUBLIC graphmill_client graphmill_master PRIVATE spdlog::spdlog)
+target_link_libraries(graphmill_cli PUBLIC graphmill_client graphmill_master PRIVATE spdlog::spdlog prometheus-cpp::pull)
 
 add_executable(graphmill main.cc)
 target_link_libraries(graphmill graphmill_cli CLI11::CLI11)

@@ -18,11 +18,14 @@ struct TaskFlags {
   std::optional<int> index;
 };
 
+// The value of a --cluster flag: JSON, or the name of a file that holds it.
+StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag);
+
 // Which task of which cluster to be.
 StatusOr<master::ServerOptions> ChooseTask(const TaskFlags& flags);
 
 // Serves until SIGTERM or SIGINT. Once the task listens, a line is written to `ready_fd`, which is then closed.
-Status Serve(const master::ServerOptions& options, std::optional<int> ready_fd);
+Status Serve(master::ServerOptions options, std::optional<int> ready_fd, std::optional<int> metrics_port);
 
 struct UpOptions {
   int workers = 1;

@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iostream>
 
 #include <CLI/CLI.hpp>
 
+#include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/stats.h"
+#include "cli/status.h"
 #include "client/master_stub.h"
 
 namespace graphmill::cli {
@@ -22,9 +25,13 @@ int Complain(const Status& error, int exit_code) {
 
 int ExitCode(const Status& status) { return status.ok() ? EXIT_SUCCESS : Complain(status, EXIT_FAILURE); }
 
+int ExitCode(const StatusOr<int>& code) { return code.ok() ? *code : ExitCode(code.status()); }
+
 struct ServeFlags {
   TaskFlags task;
   std::optional<int> ready_fd;
+  std::optional<int> metrics_port;
+  std::optional<double> stuck_seconds;
 };
 
 CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
@@ -36,6 +43,14 @@ CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
   command.add_option("--transport", "How tensors travel between tasks; both choices mean gRPC")
       ->check(CLI::IsMember({"auto", "grpc"}));
   command.add_option("--ready-fd", flags.ready_fd, "Write a line to this descriptor once listening")->type_name("FD");
+  command.add_option("--metrics-port", flags.metrics_port, "Serve Prometheus metrics on this loopback port")
+      ->type_name("PORT")
+      ->check(CLI::Range(1, 65535).description(""));
+  command
+      .add_option("--stuck-after", flags.stuck_seconds,
+                  "Log a step that makes no progress for this long (60; 0 for never)")
+      ->type_name("SECONDS")
+      ->check((CLI::Range(0.1, 1e6) | CLI::Range(0.0, 0.0)).description(""));
   command.footer(R"(Example:
   graphmill serve --cluster '{"worker": ["localhost:2222", "localhost:2223"]}' --job worker --task 0)");
   return command;
@@ -111,6 +126,35 @@ CLI::App& AddStats(CLI::App& app, StatsOptions& options) {
   return command;
 }
 
+CLI::App& AddCheck(CLI::App& app, CheckOptions& options) {
+  CLI::App& command = *app.add_subcommand("check", "Say whether a graph would run, and where, without running it");
+  command.add_option("GRAPH", options.graph, "A GraphDef, binary (.pb) or text (.pbtxt)")->required()->type_name("");
+  command.add_option("--cluster", options.cluster, "The tasks to place it on, instead of those that it names")
+      ->type_name("JSON|FILE");
+  command.add_option("--fetch", options.fetches, "Check only the step that fetches this; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_option("--feed", options.feeds, "A tensor that the step feeds; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_flag("--soft-placement", options.soft_placement, "Use the CPU for nodes that ask for a missing device");
+  command.add_flag("--dot", options.dot, "Print the placed graph for Graphviz");
+  command.footer("Example:\n  graphmill check model.pb --cluster cluster.json --dot | dot -Tsvg > model.svg");
+  return command;
+}
+
+CLI::App& AddStatus(CLI::App& app, StatusOptions& options) {
+  CLI::App& command = *app.add_subcommand("status", "Show each task of a cluster, and what its steps wait for");
+  command.add_option("--target", options.target, "Any task of the cluster")
+      ->type_name("grpc://HOST:PORT")
+      ->envname(kTargetVariable)
+      ->required()
+      ->check(TargetProblem);
+  command.add_flag("--json", options.json, "Print JSON, with nothing left out");
+  command.footer("Example:\n  graphmill status --target grpc://localhost:2222");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Runs dataflow graphs across processes, for TensorFlow's clients and its own.", "graphmill");
   app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION);
@@ -123,6 +167,10 @@ int Main(int argc, char** argv) {
   const CLI::App& run = AddRun(app, run_options);
   StatsOptions stats_options;
   const CLI::App& stats = AddStats(app, stats_options);
+  CheckOptions check_options;
+  StatusOptions status_options;
+  const CLI::App& check = AddCheck(app, check_options);
+  const CLI::App& status = AddStatus(app, status_options);
   app.footer("Example:\n  graphmill up --workers 3 -- graphmill run graph.pbtxt --fetch result");
 
   try {
@@ -133,13 +181,15 @@ int Main(int argc, char** argv) {
 
   LogToStandardError();
   if (serve) {
-    const StatusOr<master::ServerOptions> task = ChooseTask(serve_flags.task);
-    return task.ok() ? ExitCode(Serve(*task, serve_flags.ready_fd)) : Complain(task.status(), kUsageError);
+    StatusOr<master::ServerOptions> task = ChooseTask(serve_flags.task);
+    if (!task.ok()) return Complain(task.status(), kUsageError);
+    if (serve_flags.stuck_seconds)
+      task->stuck_after = std::chrono::milliseconds(std::llround(*serve_flags.stuck_seconds * 1000));
+    return ExitCode(Serve(*std::move(task), serve_flags.ready_fd, serve_flags.metrics_port));
   }
-  if (up) {
-    const StatusOr<int> exit_code = Up(up_options);
-    return exit_code.ok() ? *exit_code : ExitCode(exit_code.status());
-  }
+  if (up) return ExitCode(Up(up_options));
+  if (check) return ExitCode(CatchOutOfMemory([&] { return Check(check_options); }));
+  if (status) return ExitCode(ShowStatus(status_options));
   if (run) return ExitCode(CatchOutOfMemory([&] { return Run(run_options); }));
   if (stats) return ExitCode(CatchOutOfMemory([&] { return Stats(stats_options); }));
   std::cerr << app.help();

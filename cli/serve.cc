@@ -7,17 +7,12 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/log.h"
+#include "cli/metrics.h"
 #include "cli/signals.h"
 #include "client/file_descriptor.h"
 
 namespace graphmill::cli {
 namespace {
-
-StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag) {
-  if (flag.find_first_of("{[") != std::string::npos) return From("--cluster", ParseClusterSpec(flag));
-  GM_ASSIGN_OR_RETURN(const std::string json, From("--cluster takes JSON or a file", ReadFile(flag)));
-  return From(flag, ParseClusterSpec(json));
-}
 
 // These settings reach the whole process, so a task inside somebody else's program leaves them alone.
 void TuneProcess() {
@@ -29,6 +24,12 @@ void TuneProcess() {
 }
 
 }  // namespace
+
+StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag) {
+  if (flag.find_first_of("{[") != std::string::npos) return From("--cluster", ParseClusterSpec(flag));
+  GM_ASSIGN_OR_RETURN(const std::string json, From("--cluster takes JSON or a file", ReadFile(flag)));
+  return From(flag, ParseClusterSpec(json));
+}
 
 StatusOr<master::ServerOptions> ChooseTask(const TaskFlags& flags) {
   TfConfig config;
@@ -52,14 +53,18 @@ StatusOr<master::ServerOptions> ChooseTask(const TaskFlags& flags) {
   return master::ServerOptions{.cluster = std::move(config.cluster), .task = *task};
 }
 
-Status Serve(const master::ServerOptions& options, std::optional<int> ready_fd) {
+Status Serve(master::ServerOptions options, std::optional<int> ready_fd, std::optional<int> metrics_port) {
   // Checked first, or gRPC might give the number to a socket of its own.
   if (ready_fd && fcntl(*ready_fd, F_GETFD) < 0) return absl::ErrnoToStatus(errno, Cat("--ready-fd ", *ready_fd));
   const SignalQueue stop_signals{SIGTERM, SIGINT};
   std::signal(SIGPIPE, SIG_IGN);  // A task outlives the reader of its log.
 
   TuneProcess();
-  GM_ASSIGN_OR_RETURN(const auto server, master::Server::Start(options));
+  std::unique_ptr<master::Server> server;
+  Metrics metrics;  // Goes before the server that it reads.
+  if (metrics_port) options.on_step_end = metrics.StepObserver();
+  GM_ASSIGN_OR_RETURN(server, master::Server::Start(options));
+  if (metrics_port) GM_RETURN_IF_ERROR(metrics.Listen(*metrics_port, *server));
   LogInfo(Cat(options.task, " (pid ", getpid(), ") listens on grpc://", options.cluster.at(options.task)));
   if (ready_fd) {
     const client::FileDescriptor ready(*ready_fd);

@@ -70,13 +70,13 @@ class MasterStub::Connection {
   explicit Connection(std::string address) : address_(std::move(address)), channel_(OpenChannel(address_)) {}
   explicit Connection(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
 
-  Status Call(std::string_view method, const MessageLite& request, MessageLite& response, const Patience& patience) {
+  Status Call(std::string_view service, std::string_view method, const MessageLite& request, MessageLite& response,
+              const Patience& patience) {
     const std::shared_ptr<grpc::Channel> used = channel();
-    const grpc::Status result =
-        CallAndWait(used, Cat("/tensorflow.MasterService/", method), request, response, patience);
+    const grpc::Status result = CallAndWait(used, Cat("/", service, "/", method), request, response, patience);
     Status status(static_cast<absl::StatusCode>(result.error_code()), result.error_message());
     if (absl::IsUnimplemented(status) && status.message().empty()) {
-      return Unimplemented("The target does not serve tensorflow.MasterService/", method);
+      return Unimplemented("The target does not serve ", service, "/", method);
     }
     if (!absl::IsUnavailable(status) || address_.empty()) return status;
 
@@ -126,7 +126,7 @@ MasterStub MasterStub::WithStopToken(std::stop_token stop) const {
 template <class Response>
 StatusOr<Response> MasterStub::Call(std::string_view method, const MessageLite& request) const {
   Response response;
-  GM_RETURN_IF_ERROR(connection_->Call(method, request, response, patience_));
+  GM_RETURN_IF_ERROR(connection_->Call("tensorflow.MasterService", method, request, response, patience_));
   return response;
 }
 
@@ -151,6 +151,12 @@ StatusOr<tensorflow::RunStepResponse> MasterStub::RunStep(const tensorflow::RunS
     return Status(static_cast<absl::StatusCode>(response->status_code()), response->status_error_message());
   }
   return response;
+}
+
+StatusOr<report::Task> MasterStub::GetStatus() const {
+  report::Task task;
+  GM_RETURN_IF_ERROR(connection_->Call("graphmill.Status", "Get", report::Request(), task, patience_));
+  return task;
 }
 
 }  // namespace graphmill::client

@@ -8,6 +8,7 @@
 
 #include "common/status.h"
 #include "protos/master.pb.h"
+#include "protos/report.pb.h"
 
 namespace grpc {
 class Channel;
@@ -55,6 +56,9 @@ class MasterStub {
 
   StatusOr<tensorflow::ListDevicesResponse> ListDevices(const tensorflow::ListDevicesRequest& request) const;
   StatusOr<tensorflow::ResetResponse> Reset(const tensorflow::ResetRequest& request) const;
+
+  // What the task is doing. Only graphmill's answer this.
+  StatusOr<report::Task> GetStatus() const;
 
  private:
   class Connection;

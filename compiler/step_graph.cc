@@ -8,13 +8,18 @@
 
 namespace graphmill::compiler {
 
-StatusOr<Graph> BuildStepGraph(SourceGraph& source, const StepSignature& step) {
+StatusOr<Graph> BuildStepGraph(SourceGraph& source, const StepSignature& step,
+                               const std::function<void(Graph&)>& mend) {
+  const auto validate = [&](Graph& graph) {
+    if (mend != nullptr) mend(graph);
+    return Validate(graph);
+  };
   GM_ASSIGN_OR_RETURN(Graph graph, Extract(source, step));
-  GM_RETURN_IF_ERROR(Validate(graph));
+  GM_RETURN_IF_ERROR(validate(graph));
   if (std::ranges::any_of(graph.nodes, CallsFunctions, &Node::role)) {
     GM_ASSIGN_OR_RETURN(graph, Expand(std::move(graph), source.library()));
     graph = Prune(std::move(graph));
-    GM_RETURN_IF_ERROR(Validate(graph));
+    GM_RETURN_IF_ERROR(validate(graph));
   }
   GM_RETURN_IF_ERROR(AssignFrames(graph));
   return graph;

@@ -1,48 +1,67 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "master/server.h"
 #include "worker/worker.h"
 
 namespace graphmill::master {
 
+class Inspection;
 class Step;
+class Watchdog;
 
-// The steps that a master has in flight. Thread-safe.
-class StepTable {
+using Clock = std::chrono::steady_clock;
+
+inline double SecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// An id as clients see it.
+inline std::string HandleOf(uint64_t id) { return Cat(absl::Hex(id, absl::kZeroPad16)); }
+
+// What a master has in flight, by id. Thread-safe.
+template <class T>
+class Table {
  public:
-  void Add(worker::StepId id, std::shared_ptr<Step> step) {
+  void Add(uint64_t id, std::shared_ptr<T> entry) {
     const std::lock_guard lock(mutex_);
-    steps_[id] = std::move(step);
+    entries_[id] = std::move(entry);
   }
 
-  void Remove(worker::StepId id) {
+  void Remove(uint64_t id) {
     const std::lock_guard lock(mutex_);
-    steps_.erase(id);
+    entries_.erase(id);
   }
 
   // Null if it has ended.
-  std::shared_ptr<Step> Find(worker::StepId id) const {
+  std::shared_ptr<T> Find(uint64_t id) const {
     const std::lock_guard lock(mutex_);
-    const auto found = steps_.find(id);
-    return found == steps_.end() ? nullptr : found->second;
+    const auto found = entries_.find(id);
+    return found == entries_.end() ? nullptr : found->second;
   }
 
-  std::vector<std::shared_ptr<Step>> All() const {
+  std::vector<std::shared_ptr<T>> All() const {
     const std::lock_guard lock(mutex_);
-    std::vector<std::shared_ptr<Step>> all;
-    for (const auto& [id, step] : steps_) all.push_back(step);
+    std::vector<std::shared_ptr<T>> all;
+    for (const auto& [id, entry] : entries_) all.push_back(entry);
     return all;
+  }
+
+  size_t size() const {
+    const std::lock_guard lock(mutex_);
+    return entries_.size();
   }
 
  private:
   mutable std::mutex mutex_;
-  absl::flat_hash_map<worker::StepId, std::shared_ptr<Step>> steps_;
+  absl::flat_hash_map<uint64_t, std::shared_ptr<T>> entries_;
 };
 
 // The task that a master lives in, as its sessions and steps see it.
@@ -56,7 +75,11 @@ struct Home {
   worker::EventLoop& loop;
   worker::Links& links;
   worker::Worker& worker;
-  StepTable steps;
+  Watchdog& watchdog;
+  const StepObserver on_step_end;
+  const Clock::time_point started = Clock::now();
+  Table<Step> steps;
+  Table<Inspection> inspections;
   std::atomic<uint64_t> ids_given = 0;
 };
 

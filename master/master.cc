@@ -1,11 +1,11 @@
 #include "master/master.h"
 
-#include <absl/strings/str_format.h>
-
 #include "common/allocator.h"
 #include "common/attrs_proto.h"
 #include "common/tensor_proto.h"
 #include "common/turn.h"
+#include "master/inspection.h"
+#include "master/task_report.h"
 
 namespace graphmill::master {
 namespace {
@@ -122,7 +122,7 @@ StatusOr<tf::CreateSessionResponse> Master::CreateSession(tf::CreateSessionReque
   GM_ASSIGN_OR_RETURN(const int64_t version,
                       session->Extend(std::move(*request.mutable_graph_def()), Session::kNoVersion));
   tf::CreateSessionResponse response;
-  response.set_session_handle(absl::StrFormat("%016x", session->id()));
+  response.set_session_handle(HandleOf(session->id()));
   response.set_graph_version(version);
   const std::lock_guard lock(mutex_);
   if (stopped_) return Unavailable(home_.task, " is stopping");
@@ -245,12 +245,37 @@ Status Master::Reset(tf::ResetRequest& request, Later<tf::ResetResponse>& later)
                    [] { return tf::ResetResponse(); });
 }
 
+Status Master::GetStatus(report::Request& /*request*/, Later<report::Task>& later) {
+  BeforeSlowWork();
+  report::Task task = Overview();
+  std::vector<std::shared_ptr<kernels::SessionScope>> scopes = home_.worker.RegisteredSessions();
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [handle, session] : sessions_) scopes.push_back(session->local_scope());
+  }
+  DescribeVariables(home_.worker.shared_resources(), scopes, task);
+  Inspection::Start(home_, [task = std::move(task),
+                            answer = std::move(later.answer)](std::vector<Inspection::Finding> findings) mutable {
+    for (Inspection::Finding& finding : findings) *task.add_steps() = std::move(finding.step);
+    std::move(answer)(std::move(task));
+  });
+  return OkStatus();
+}
+
+report::Task Master::Overview() {
+  report::Task task = DescribeTask(home_);
+  const std::lock_guard lock(mutex_);
+  for (const auto& [handle, session] : sessions_) task.add_sessions(handle);
+  return task;
+}
+
 void Master::Stop() {
   {
     const std::lock_guard lock(mutex_);
     stopped_ = true;
   }
   const Status why = Unavailable(home_.task, " is stopping");
+  stopping_.Cancel(why);
   CloseAll(why);
   for (const auto& step : home_.steps.All()) step->Fail(why);
 }
@@ -262,6 +287,9 @@ void Master::OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tens
     if (done.has_trace()) status.Update(StepTrace::Check(done.trace()));
     if (const auto step = home_.steps.Find(done.step()))
       step->OnDone(&peer, status, done.has_trace() ? done.mutable_trace() : nullptr);
+  } else if (message.has_report()) {
+    if (const auto inspection = home_.inspections.Find(message.report().to().inspection()))
+      inspection->OnReport(std::move(*message.mutable_report()));
   } else if (message.has_link_lost()) {
     const TaskId lost = worker::FromProto(message.link_lost().task());
     const Status why = Unavailable(message.link_lost().reason(), " (as seen from ", peer.task(), ")");

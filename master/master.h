@@ -35,11 +35,19 @@ class Master final : public worker::PeerListener {
   Status ListDevices(tensorflow::ListDevicesRequest& request, Later<tensorflow::ListDevicesResponse>& later);
   Status Reset(tensorflow::ResetRequest& request, Later<tensorflow::ResetResponse>& later);
 
+  // Answers /graphmill.Status/Get in the same way.
+  Status GetStatus(report::Request& request, Later<report::Task>& later);
+  // The part of that answer that takes no time: all but the variables and the steps.
+  report::Task Overview();
+  size_t steps_in_flight() const { return home_.steps.size(); }
+
   // The session with that handle. A request id that is not 0 is admitted only once.
   StatusOr<std::shared_ptr<Session>> Find(const std::string& handle, int64_t request_id = 0);
 
   // Closes every session, and opens no more.
   void Stop();
+  // Cancelled by Stop().
+  kernels::Cancellation& stopping() { return stopping_; }
 
   // What concerns the worker is passed on to it.
   void OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tensor> value) override;
@@ -51,6 +59,7 @@ class Master final : public worker::PeerListener {
   void CloseAll(const Status& why);
 
   Home& home_;
+  kernels::Cancellation stopping_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Session>> sessions_;
   bool stopped_ = false;

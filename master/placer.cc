@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/order.h"
+#include "compiler/origin.h"
 
 namespace graphmill::master {
 namespace {
@@ -12,8 +13,6 @@ using compiler::kNoNode;
 using compiler::Node;
 using compiler::NodeId;
 using compiler::Role;
-
-constexpr int kUnplaced = -1;
 
 // The source that a node does best to sit beside, if it only passes on or glances at what it gets.
 NodeId SourceToFollow(const Graph& graph, const Node& node) {
@@ -33,7 +32,8 @@ NodeId SourceToFollow(const Graph& graph, const Node& node) {
       return node.inputs[0].node;
     default:
       const std::string& op = node.op->name;
-      if (op == "Shape" || op == "Size" || op == "Rank" || op == "ToBool") return node.inputs[0].node;
+      const bool glances = op == "Shape" || op == "Size" || op == "Rank" || op == "ToBool";
+      if (glances && !node.inputs.empty()) return node.inputs[0].node;
       const bool only_waits = node.role == Role::kControlTrigger || op == "NoOp";
       return only_waits && !node.controls.empty() ? node.controls[0].node : kNoNode;
   }
@@ -64,10 +64,11 @@ void Placer::Extend(const Graph& source) {
   for (NodeId id = first_new; id < source.size(); ++id) source_groups_.Constrain(source, id);
 }
 
-Status Placer::Place(const Graph& source, Graph& step) {
+Status Placer::Place(const Graph& source, Graph& step, Account* account) {
   DeviceGroups groups = GroupsOf(step);
   const std::vector<NodeId> leaders = Leaders(step);
-  std::vector<int> task_of_group(step.size(), kUnplaced);
+  std::vector<Choice> choice_of_group(step.size());
+  if (account != nullptr) account->reasons.resize(step.size());
   std::vector<bool> seen(step.size());
   std::vector<NodeId> followers;
   for (NodeId first = 0; first < step.size(); ++first) {
@@ -80,23 +81,28 @@ Status Placer::Place(const Graph& source, Graph& step) {
     for (; !followers.empty(); followers.pop_back()) {
       const NodeId id = followers.back();
       Node& node = step[id];
-      int& task = task_of_group[groups.Find(id)];
-      if (task == kUnplaced) {
+      Choice& choice = choice_of_group[groups.Find(id)];
+      if (choice.task == kUnplaced) {
         const DeviceGroups::Group& group = groups.GroupOf(id);
         const int beside =
-            group.size == 1 && leaders[id] != kNoNode ? task_of_group[groups.Find(leaders[id])] : kUnplaced;
+            group.size == 1 && leaders[id] != kNoNode ? choice_of_group[groups.Find(leaders[id])].task : kUnplaced;
         StatusOr<DeviceName> request = group.Resolve(soft_);
-        const StatusOr<int> chosen =
+        const StatusOr<Choice> chosen =
             request.ok() ? Choose(*std::move(request), beside != kUnplaced ? devices_[beside].get() : nullptr,
                                   node.callers_device.get())
                          : request.status();
-        if (!chosen.ok())
+        if (!chosen.ok() && account == nullptr)
           return AtNode(node.name, Prefixed(Cat("Cannot assign a device for operation ", node.name), chosen.status()));
-        task = *chosen;
+        if (!chosen.ok()) account->failures.emplace_back(id, chosen.status());
+        choice = chosen.value_or(Choice{0, Reason::kUnplaceable});
       }
-      node.task = task;
+      node.task = choice.task;
+      if (account == nullptr) continue;
+      account->reasons[id].rule = choice.rule;
+      if (choice.rule == Reason::kFollows) account->reasons[id].other = OriginOf(step[leaders[id]], 0).node;
     }
   }
+  if (account != nullptr) ExplainGroups(step, groups, tasks_, account->reasons);
   Pin(source, step);
   return OkStatus();
 }
@@ -144,20 +150,23 @@ void Placer::Pin(const Graph& source, const Graph& step) {
   }
 }
 
-StatusOr<int> Placer::Choose(DeviceName request, const DeviceName* preference, const DeviceName* second_preference) {
+StatusOr<Placer::Choice> Placer::Choose(DeviceName request, const DeviceName* preference,
+                                        const DeviceName* second_preference) {
   int task = FirstFitting(request);
   if (task == kUnplaced && soft_) {
     request = request.WithoutDevice();
     task = FirstFitting(request);
   }
   if (task == kUnplaced) return NoSuchDevice(request);
-  if (request.job && request.task) return task;
-  if (preference != nullptr && request.AgreesWith(*preference)) return FirstFitting(*preference);
-  if (second_preference == nullptr) return task;
+  if (request.job && request.task) return Choice{task, Reason::kRequested};
+  if (preference != nullptr && request.AgreesWith(*preference))
+    return Choice{FirstFitting(*preference), Reason::kFollows};
+  const Reason::Rule own_rule = request.job || request.task ? Reason::kRequested : Reason::kDefault;
+  if (second_preference == nullptr) return Choice{task, own_rule};
   const DeviceName filled = request.FilledFrom(second_preference->WithoutDevice());
   task = FirstFitting(filled);
   if (task == kUnplaced) return NoSuchDevice(filled);
-  return task;
+  return Choice{task, filled == request ? own_rule : Reason::kCaller};
 }
 
 int Placer::FirstFitting(const DeviceName& request) {

@@ -6,7 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "common/cluster_spec.h"
-#include "master/device_groups.h"
+#include "master/placement_reasons.h"
 
 namespace graphmill::master {
 
@@ -21,15 +21,28 @@ class Placer {
   // Takes in the nodes that the session's graph has gained.
   void Extend(const compiler::Graph& source);
 
+  struct Account {
+    std::vector<Reason> reasons;                                // By node.
+    std::vector<std::pair<compiler::NodeId, Status>> failures;  // One for each group that has no place.
+  };
+
   // Sets each node's `task`, an index into tasks(). A stateful node keeps it for the life of the session.
-  Status Place(const compiler::Graph& source, compiler::Graph& step);
+  // Given an `account`, it says there why, and goes on past a group that has no place.
+  Status Place(const compiler::Graph& source, compiler::Graph& step, Account* account = nullptr);
 
  private:
+  static constexpr int kUnplaced = -1;
+
+  struct Choice {
+    int task = kUnplaced;
+    Reason::Rule rule = Reason::kDefault;
+  };
+
   DeviceGroups GroupsOf(const compiler::Graph& step);
   void Pin(const compiler::Graph& source, const compiler::Graph& step);
 
   // The first task that fits. The preferences fill in what the request leaves open, if some task fits that too.
-  StatusOr<int> Choose(DeviceName request, const DeviceName* preference, const DeviceName* second_preference);
+  StatusOr<Choice> Choose(DeviceName request, const DeviceName* preference, const DeviceName* second_preference);
   int FirstFitting(const DeviceName& request);
   Status NoSuchDevice(const DeviceName& request) const;
 

@@ -9,6 +9,7 @@
 
 #include "common/turn.h"
 #include "master/service.h"
+#include "master/watchdog.h"
 
 namespace graphmill::master {
 namespace {
@@ -37,7 +38,9 @@ struct Server::Parts {
       : service(std::move(generic_service)),
         server(std::move(grpc_server)),
         loop(std::move(queue)),
-        home{options.task, options.cluster, absl::Uniform<uint64_t>(absl::BitGen()), loop, links, worker},
+        home{options.task, options.cluster, absl::Uniform<uint64_t>(absl::BitGen()), loop, links,
+             worker,       watchdog,        std::move(options.on_step_end)},
+        watchdog(home, options.stuck_after),
         master(home),
         links({options.task, home.incarnation, loop, master}, std::move(options.cluster)),
         worker(options.task, loop, links) {}
@@ -60,6 +63,7 @@ struct Server::Parts {
   std::unique_ptr<grpc::Server> server;
   worker::EventLoop loop;
   Home home;
+  Watchdog watchdog;
   Master master;
   worker::Links links;
   worker::Worker worker;
@@ -93,6 +97,7 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Server::~Server() {
   Turn::Take([this] {
+    parts_->watchdog.Stop();
     parts_->master.Stop();
     parts_->links.Close();
   });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -13,10 +15,16 @@ namespace graphmill::master {
 
 class Master;
 
+// Hears how a step of the master has ended, and how long it took. Calls come from any thread, and must be quick.
+using StepObserver = std::function<void(absl::StatusCode, double seconds)>;
+
 struct ServerOptions {
   ClusterSpec cluster;
   TaskId task;         // Which of the cluster's tasks this is.
   bool listen = true;  // Without a port, a task is reached only through InProcessChannel().
+  // A step that makes no progress for this long is logged. Zero for never.
+  std::chrono::milliseconds stuck_after = std::chrono::seconds(60);
+  StepObserver on_step_end;
 };
 
 // One task: a master and a worker behind one port. It serves from Start() until it is destroyed, which cancels the

@@ -1,10 +1,10 @@
 #include "master/service.h"
 
-#include <absl/strings/escaping.h>
-#include <google/protobuf/stubs/common.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include "common/printable.h"
 #include "common/turn.h"
+#include "protos/health.pb.h"
 
 namespace graphmill::master {
 namespace {
@@ -13,33 +13,34 @@ namespace {
 constexpr size_t kMaxStatusBytes = 2400;
 constexpr size_t kSlowRequestBytes = size_t{128} << 10;
 
-// Messages quote users' tensors and names, but clients need them to be UTF-8.
-std::string Printable(const std::string& text) {
-  return google::protobuf::internal::IsStructurallyValidUTF8(text) ? text : absl::CHexEscape(text);
-}
-
 // The middle goes, since the end names the node.
 std::string Shortened(std::string text) {
   if (text.size() > kMaxStatusBytes) text.replace(kMaxStatusBytes * 3 / 4, text.size() - kMaxStatusBytes, " ... ");
   return text;
 }
 
+// `size` is what the message's ByteSizeLong() has just given.
+grpc::ByteBuffer Serialized(const google::protobuf::Message& message, size_t size) {
+  grpc::Slice slice(size);
+  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
+  return {&slice, 1};
+}
+
 // One request and its answer.
 struct Exchange {
   void Refuse(const Status& error) const {
     const grpc::Status status(static_cast<grpc::StatusCode>(error.code()),
-                              Printable(Shortened(std::string(error.message()))));
+                              AsUtf8(Shortened(std::string(error.message()))));
     call->stream.Finish(status, loop.Tag([call = call](bool /*ok*/) {}));
   }
 
   void Answer(const google::protobuf::Message& response) const {
-    if (response.ByteSizeLong() > INT32_MAX) {
+    const size_t size = response.ByteSizeLong();
+    if (size > INT32_MAX) {
       return Refuse(
           ResourceExhausted("The answer is larger than the 2 GiB that one call can carry. Fetch less at a time"));
     }
-    grpc::Slice slice(response.GetCachedSize());
-    response.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-    call->stream.WriteAndFinish(grpc::ByteBuffer(&slice, 1), {}, grpc::Status::OK,
+    call->stream.WriteAndFinish(Serialized(response, size), {}, grpc::Status::OK,
                                 loop.Tag([call = call](bool /*ok*/) {}));
   }
 
@@ -49,7 +50,7 @@ struct Exchange {
     if (!errors_in_body) return Refuse(response.status());
     tensorflow::RunStepResponse failure;
     failure.set_status_code(static_cast<int>(response.status().code()));
-    failure.set_status_error_message(Printable(std::string(response.status().message())));
+    failure.set_status_error_message(AsUtf8(std::string(response.status().message())));
     Answer(failure);
   }
 
@@ -77,6 +78,51 @@ void Invoke(Master& master, Status (Master::*method)(Request&, Master::Later<Res
   if (!status.ok() && later.answer != nullptr) exchange.Conclude<Response>(status);
 }
 
+// A call that needs its exchange for more than one answer.
+template <class Request>
+void Invoke(Master& master, void (*method)(Master&, const Request&, const Exchange&), Request& request,
+            const Exchange& exchange) {
+  method(master, request, exchange);
+}
+
+using grpc::health::v1::HealthCheckRequest;
+using Health = grpc::health::v1::HealthCheckResponse;
+
+Health HealthOf(const HealthCheckRequest& request) {
+  Health health;
+  const bool known = request.service().empty() || request.service() == "tensorflow.MasterService";
+  health.set_status(known ? Health::SERVING : Health::SERVICE_UNKNOWN);
+  return health;
+}
+
+// gRPC's own health service would bring a second completion queue, and threads to poll it.
+void CheckHealth(Master& /*master*/, const HealthCheckRequest& request, const Exchange& exchange) {
+  const Health health = HealthOf(request);
+  if (health.status() == Health::SERVING) return exchange.Answer(health);
+  exchange.Refuse(NotFound("graphmill has no service '", request.service(), "'"));
+}
+
+// A task's health changes only once, when it stops.
+void WatchHealth(Master& master, const HealthCheckRequest& request, const Exchange& exchange) {
+  const auto say_farewell = [exchange](const Status& /*why*/) {
+    Health health;
+    health.set_status(Health::NOT_SERVING);
+    exchange.Answer(health);
+  };
+  const Health health = HealthOf(request);
+  exchange.call->stream.Write(Serialized(health, health.ByteSizeLong()),
+                              exchange.loop.Tag([&master, call = exchange.call, say_farewell](bool ok) {
+                                if (!ok) return;
+                                const auto ticket = master.stopping().Subscribe(say_farewell);
+                                if (!ticket.ok()) return say_farewell(ticket.status());
+                                const auto forget = [&master, ticket = *ticket](const Status& /*why*/) {
+                                  master.stopping().Unsubscribe(ticket);
+                                };
+                                if (const auto subscribed = call->abandoned.Subscribe(forget); !subscribed.ok())
+                                  forget(subscribed.status());
+                              }));
+}
+
 template <class Request, auto kMethod>
 void Handle(Master& master, grpc::ByteBuffer& bytes, const Exchange& exchange) {
   if (bytes.Length() >= kSlowRequestBytes) BeforeSlowWork();
@@ -93,9 +139,19 @@ Handler HandlerFor(std::string_view method) {
 #define GM_METHOD(Name) \
   { "/tensorflow.MasterService/" #Name, Handle<tensorflow::Name##Request, &Master::Name> }
   static constexpr std::pair<std::string_view, Handler> kMethods[] = {
-      GM_METHOD(RunStep),      GM_METHOD(RunCallable),  GM_METHOD(CreateSession),   GM_METHOD(ExtendSession),
-      GM_METHOD(CloseSession), GM_METHOD(MakeCallable), GM_METHOD(ReleaseCallable), GM_METHOD(PartialRunSetup),
-      GM_METHOD(ListDevices),  GM_METHOD(Reset)};
+      GM_METHOD(RunStep),
+      GM_METHOD(RunCallable),
+      GM_METHOD(CreateSession),
+      GM_METHOD(ExtendSession),
+      GM_METHOD(CloseSession),
+      GM_METHOD(MakeCallable),
+      GM_METHOD(ReleaseCallable),
+      GM_METHOD(PartialRunSetup),
+      GM_METHOD(ListDevices),
+      GM_METHOD(Reset),
+      {"/graphmill.Status/Get", Handle<report::Request, &Master::GetStatus>},
+      {"/grpc.health.v1.Health/Check", Handle<HealthCheckRequest, &CheckHealth>},
+      {"/grpc.health.v1.Health/Watch", Handle<HealthCheckRequest, &WatchHealth>}};
 #undef GM_METHOD
   for (const auto& [name, handler] : kMethods) {
     if (name == method) return handler;

@@ -7,7 +7,8 @@
 
 namespace graphmill::master {
 
-// Answers one call of tensorflow.MasterService, or refuses a call of anything else.
+// Answers one call of tensorflow.MasterService, graphmill.Status or grpc.health.v1.Health, or refuses a call of
+// anything else.
 void Serve(Master& master, worker::EventLoop& loop, std::shared_ptr<worker::IncomingCall> call);
 
 }  // namespace graphmill::master

@@ -36,6 +36,7 @@ class Session {
   Session(Home& home, const tensorflow::ConfigProto& config, std::vector<TaskId> tasks, bool allow_internal_ops);
 
   uint64_t id() const { return footprint_->id(); }
+  const std::shared_ptr<kernels::SessionScope>& local_scope() const { return footprint_->local(); }
   // Those that it may use, starting with the master's own.
   const std::vector<TaskId>& tasks() const { return placer_.tasks(); }
   std::chrono::milliseconds default_timeout() const { return default_timeout_; }

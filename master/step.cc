@@ -1,5 +1,7 @@
 #include "master/step.h"
 
+#include "master/watchdog.h"
+
 namespace graphmill::master {
 namespace {
 
@@ -22,6 +24,25 @@ Step::Step(Home& home, std::shared_ptr<StepPlan> plan, bool traced)
   phases_[0] = Phase::kReached;
 }
 
+report::Step Step::Describe() {
+  report::Step step;
+  step.set_id(HandleOf(id_));
+  step.set_session(HandleOf(plan_->session_id()));
+  step.set_age_seconds(SecondsSince(started_));
+  for (const std::string& fetch : plan_->signature().fetches) step.add_fetches(fetch);
+  for (const std::string& target : plan_->signature().targets) step.add_targets(target);
+  static constexpr std::array kStateByPhase = {report::Share::UNREACHED, report::Share::READY, report::Share::SILENT,
+                                               report::Share::FINISHED};
+  const std::lock_guard lock(mutex_);
+  step.set_awaits_client(waiters_.empty() && !outcome_);
+  for (size_t i = 0; i < phases_.size(); ++i) {
+    report::Share& share = *step.add_shares();
+    share.set_task(ToString(TaskAt(i)));
+    share.set_state(kStateByPhase[static_cast<int>(phases_[i])]);
+  }
+  return step;
+}
+
 void Step::Start(std::shared_ptr<kernels::Cancellation> session_closed) {
   std::unique_lock lock(mutex_);
   if (outcome_) return;
@@ -33,6 +54,7 @@ void Step::Start(std::shared_ptr<kernels::Cancellation> session_closed) {
   session_closed_ = std::move(session_closed);
   ticket_ = *ticket;
   home_.steps.Add(id_, shared_from_this());
+  home_.watchdog.Wake();
   if (unreached_ == 0) return LaunchLocked();
   lock.unlock();
   for (int i = 0; i < plan_->peers().size(); ++i) {
@@ -100,7 +122,7 @@ void Step::Await(std::vector<int> fetches, bool whole_step, std::chrono::millise
 void Step::Fail(const Status& error) {
   std::unique_lock lock(mutex_);
   if (outcome_) return;
-  outcome_ = error;
+  SetOutcomeLocked(error);
   link::Message message;
   message.mutable_abort()->set_step(id_);
   for (size_t i = 0; i < plan_->peers().size(); ++i) {
@@ -108,6 +130,11 @@ void Step::Fail(const Status& error) {
   }
   if (phases_[0] == Phase::kRunning) home_.worker.Abort(id_, Cancelled("The step has failed or was cancelled"));
   Settle(std::move(lock));
+}
+
+void Step::SetOutcomeLocked(const Status& outcome) {
+  outcome_ = outcome;
+  if (home_.on_step_end != nullptr) home_.on_step_end(outcome.code(), SecondsSince(started_));
 }
 
 void Step::OnFetched(int index, Tensor value) {
@@ -130,7 +157,7 @@ void Step::OnDone(const worker::Peer* peer, const Status& status, link::Trace* t
     traces_[position].reported = worker::Trace::Now();
   }
   if (--unfinished_ > 0) return;
-  outcome_ = OkStatus();
+  SetOutcomeLocked(OkStatus());
   Settle(std::move(lock));
 }
 

@@ -24,6 +24,12 @@ class Step : public std::enable_shared_from_this<Step> {
   Step(Home& home, std::shared_ptr<StepPlan> plan, bool traced);
 
   const StepPlan& plan() const { return *plan_; }
+  worker::StepId id() const { return id_; }
+  Clock::time_point started() const { return started_; }
+
+  // What the master itself knows. The shares are its own and then those of the plan's peers, and are SILENT if only
+  // their tasks can say more.
+  report::Step Describe();
 
   // Starts the step on every task, once all of them answer. It fails if `session_closed` is cancelled first.
   void Start(std::shared_ptr<kernels::Cancellation> session_closed);
@@ -56,6 +62,7 @@ class Step : public std::enable_shared_from_this<Step> {
 
   void OnReached(int peer, StatusOr<worker::Contact> contact);
   void LaunchLocked();
+  void SetOutcomeLocked(const Status& outcome);
   void OnFetched(int index, Tensor value);
   void TimeOut(std::chrono::milliseconds timeout);
   // Ends the step if it is over, and answers those who have waited enough.
@@ -68,6 +75,7 @@ class Step : public std::enable_shared_from_this<Step> {
   const std::shared_ptr<StepPlan> plan_;
   const bool traced_;
   const worker::StepId id_;
+  const Clock::time_point started_ = Clock::now();
 
   std::mutex mutex_;
   std::vector<Phase> phases_;  // The master's own task, and then each peer.

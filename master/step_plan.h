@@ -27,6 +27,7 @@ class StepPlan {
   ~StepPlan();
 
   uint64_t id() const { return id_; }
+  uint64_t session_id() const { return footprint_->id(); }
   const compiler::StepSignature& signature() const { return signature_; }
 
   // The master's own task always has a share, which holds the feeds and fetches.

@@ -59,17 +59,39 @@ StatusOr<bool> Executor::Advance() {
     GM_ASSIGN_OR_RETURN(program_, plan_->program(/*traced=*/trace_ != nullptr));
     interpreter_.emplace(*program_, scope_, static_cast<Host&>(*this), trace_.get());
   }
+  std::vector<Inquiry> inquiries;
   for (News& news : news_) {
     if (auto* token = std::get_if<Token>(&news)) {
       interpreter_->Receive(std::move(*token));
     } else if (auto* finished = std::get_if<Finished>(&news)) {
       interpreter_->Complete(finished->firing, std::move(finished->outputs));
+    } else if (auto* inquiry = std::get_if<Inquiry>(&news)) {
+      inquiries.push_back(std::move(*inquiry));
     } else {
       GM_RETURN_IF_ERROR(std::get<Status>(news));
     }
   }
+  if (news_.size() > inquiries.size() || interpreter_->HasReady())
+    progress_.store(progress_ + 1, std::memory_order_release);
   news_.clear();
+  for (Inquiry& inquiry : inquiries) Answer(std::move(inquiry));
   return interpreter_->RunAWhile();
+}
+
+link::Report Executor::Glance() const {
+  link::Report report;
+  report.set_progress(progress_);
+  report.mutable_share()->set_state(report::Share::RUNNING);
+  const Instruction* latest = report.progress() > 0 ? interpreter_->latest_kernel() : nullptr;
+  if (latest != nullptr) report.mutable_share()->set_node(latest->node->name);
+  return report;
+}
+
+void Executor::Answer(Inquiry inquiry) const {
+  link::Report report = Glance();
+  interpreter_->DescribeWaits(*report.mutable_share());
+  report.set_last(true);
+  std::move(inquiry)(std::move(report));
 }
 
 void Executor::End(const Status& status) {

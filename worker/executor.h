@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -34,12 +35,19 @@ class Executor final : public std::enable_shared_from_this<Executor>, private In
   // Ends the step with `reason`, unless it has ended. Ops that wait are cancelled before this returns.
   void Abort(const Status& reason);
 
+  // What can be told without the step's help, and so also while it is inside a long kernel.
+  link::Report Glance() const;
+
+  // Gets a full report when the step is next between kernels, unless it ends first.
+  using Inquiry = absl::AnyInvocable<void(link::Report) &&>;
+  void Inquire(Inquiry inquiry) { Post(std::move(inquiry)); }
+
  private:
   struct Finished {
     Firing firing;
     StatusOr<std::vector<Tensor>> outputs;
   };
-  using News = std::variant<Status, Token, Finished>;
+  using News = std::variant<Status, Token, Finished, Inquiry>;
 
   void Send(const TaskId& destination, Token token) override { outlets_.send(destination, std::move(token)); }
   void Fetch(int edge, Tensor value) override { outlets_.fetch(edge, std::move(value)); }
@@ -49,6 +57,7 @@ class Executor final : public std::enable_shared_from_this<Executor>, private In
   void Run();
   // Gives whether the step has more to do at once, or its error.
   StatusOr<bool> Advance();
+  void Answer(Inquiry inquiry) const;
   void End(const Status& status);
 
   const std::shared_ptr<Plan> plan_;
@@ -60,6 +69,9 @@ class Executor final : public std::enable_shared_from_this<Executor>, private In
   const Program* program_ = nullptr;
   std::optional<Interpreter> interpreter_;
   std::vector<News> news_;
+
+  // Rounds in which the step has moved. Once there has been one, `interpreter_` exists.
+  std::atomic<uint64_t> progress_ = 0;
 
   std::mutex mutex_;
   std::vector<News> inbox_;

@@ -22,6 +22,14 @@ int64_t InputBytes(const Instruction& instruction, const Iteration& iteration) {
   return bytes;
 }
 
+ResourceHandle FirstResource(const Instruction& instruction, const Iteration& iteration) {
+  for (const Operand operand : instruction.operands) {
+    const Tensor& input = iteration[operand];
+    if (input.dtype() == DType::kResource && input.size() > 0) return input.item<ResourceHandle>();
+  }
+  return nullptr;
+}
+
 void EmptySlots(const Instruction& instruction, Iteration& iteration) {
   Tensor* const slots = iteration.banks[Operand::kSlots];
   for (int slot = instruction.first_slot; slot < instruction.end_slot; ++slot) slots[slot] = Tensor();
@@ -53,7 +61,7 @@ Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host
     Fire(*ready.instruction, *ready.iteration);
   }
   if (!outcome_ && !costly_.empty()) FireCostly();
-  const bool more = next_.instruction != nullptr || !ready_.empty() || !costly_.empty();
+  const bool more = HasReady();
   if (!more && waiting_ == 0 && !outcome_) {
     outcome_ = InvalidArgument("The step cannot finish: an input of a loop depends on a result of the same loop");
   }
@@ -151,6 +159,7 @@ std::span<const kernels::Input> Interpreter::Lend(const Instruction& instruction
 }
 
 void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration) {
+  latest_kernel_.store(&instruction, std::memory_order_relaxed);
   kernels::KernelContext context(*instruction.op, Lend(instruction, iteration), outputs_.data(), scope_);
   if (const Status status = instruction.kernel.Run(context); !status.ok()) [[unlikely]]
     return Fail(instruction, status);
@@ -163,10 +172,12 @@ void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration
   ++waiting_;
   kernels::Completion done = host_.CompletionFor({&instruction, &iteration, started_at_});
   if (core == nullptr) {
+    blocked_[{&instruction, &iteration}] = FirstResource(instruction, iteration);
     kernels::KernelContext context(*instruction.op, Lend(instruction, iteration), outputs_.data(), scope_);
     instruction.kernel.Start(context, std::move(done));
     return EmptySlots(instruction, iteration);
   }
+  latest_kernel_.store(&instruction, std::memory_order_relaxed);
   // The iteration cannot end, nor its slots change, before this instruction has.
   const std::span<const kernels::Input> lent = Lend(instruction, iteration);
   std::move(*core).Run([&instruction, &scope = scope_, inputs = std::vector(lent.begin(), lent.end()),
@@ -180,6 +191,7 @@ void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration
 
 void Interpreter::Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs) {
   --waiting_;
+  blocked_.erase({firing.instruction, firing.iteration});
   if (outcome_) return;
   if (!outputs.ok()) return Fail(*firing.instruction, outputs.status());
   std::ranges::move(*outputs, outputs_.begin());

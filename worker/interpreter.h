@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -46,9 +47,16 @@ class Interpreter {
 
   // Fires what is ready, for a fraction of a millisecond or one costly kernel. Returns whether more is ready.
   bool RunAWhile();
+  bool HasReady() const { return next_.instruction != nullptr || !ready_.empty() || !costly_.empty(); }
 
   // The first error, or else OK once every node has fired.
   const std::optional<Status>& outcome() const { return outcome_; }
+
+  // Adds the nodes that wait for a token or on a resource and, if that is all there is to do, sets the state.
+  void DescribeWaits(report::Share& share) const;
+
+  // The instruction whose kernel was the latest to start, or null. Any thread may ask.
+  const Instruction* latest_kernel() const { return latest_kernel_.load(std::memory_order_relaxed); }
 
  private:
   struct Ready {
@@ -97,6 +105,9 @@ class Interpreter {
 
   // Tokens and receives, whichever came first, by edge and iteration.
   absl::flat_hash_map<std::pair<int32_t, uint64_t>, std::variant<Token, Ready>> rendezvous_;
+  // Kernels that wait, and on what.
+  absl::flat_hash_map<std::pair<const Instruction*, const Iteration*>, ResourceHandle> blocked_;
+  std::atomic<const Instruction*> latest_kernel_ = nullptr;
 
   std::vector<kernels::Input> inputs_;
   std::vector<Tensor> outputs_;  // All undefined between firings. An output left undefined is dead.

@@ -22,12 +22,15 @@ void Peer::WhenUp(absl::AnyInvocable<void(StatusOr<Contact>) &&> callback) {
 void Peer::Send(const link::Message& message) {
   Parcel parcel(message);
   const std::lock_guard lock(mutex_);
-  if (writers_[kSmall] != nullptr) writers_[kSmall]->Write(std::move(parcel));
+  if (writers_[kSmall] == nullptr) return;
+  traffic_.sent_bytes += parcel.bytes();
+  writers_[kSmall]->Write(std::move(parcel));
 }
 
 void Peer::Send(StepId step, const Token& token) {
   Parcel parcel(step, token);
   std::unique_lock lock(mutex_);
+  traffic_.sent_bytes += parcel.bytes();
   if (Stream* writer = writers_[parcel.bulky() ? kBulk : kSmall]) return writer->Write(std::move(parcel));
   unsent_.push_back(std::move(parcel));
   const Status dialling = DialLocked(/*patient=*/false);
@@ -71,6 +74,7 @@ void Peer::OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> va
   {
     const std::lock_guard lock(mutex_);
     if (!OwnsLocked(stream)) return;
+    traffic_.received_bytes += stream.message_bytes();
   }
   self_.listener.OnMessage(*this, message, std::move(value));
 }

@@ -21,6 +21,12 @@ struct Contact {
   int64_t memory_limit = 0;
 };
 
+// The bytes of all messages but greetings, over all the links that there have been to a task.
+struct Traffic {
+  uint64_t sent_bytes = 0;
+  uint64_t received_bytes = 0;
+};
+
 // Hears from other tasks. Calls about one peer's messages come in order, with no lock held, and must be quick.
 class PeerListener {
  public:
@@ -53,6 +59,11 @@ class Peer final : private Stream::Listener {
   Contact contact() {
     const std::lock_guard lock(mutex_);
     return contact_;
+  }
+
+  Traffic traffic() {
+    const std::lock_guard lock(mutex_);
+    return traffic_;
   }
 
   // Calls back once the link is up, maybe at once. Waits for a task that has never answered, since tasks start in any
@@ -95,6 +106,7 @@ class Peer final : private Stream::Listener {
   std::vector<Parcel> unsent_;
   std::vector<absl::AnyInvocable<void(StatusOr<Contact>) &&>> waiters_;
   Contact contact_;
+  Traffic traffic_;
   bool ever_up_ = false;
   bool closed_ = false;
 };

@@ -36,6 +36,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   // Only from within OnMessage().
   void set_listener(Listener& listener) { listener_ = &listener; }
+  uint64_t message_bytes() const { return unpacker_.message_bytes(); }
 
   // All that is written in one turn leaves together at its end.
   void Write(Parcel parcel);

@@ -51,6 +51,12 @@ Parcel::Parcel(StepId step, const Token& token) {
 
 bool Parcel::bulky() const { return !tail.empty() || head.size() >= kLargeBufferBytes; }
 
+uint64_t Parcel::bytes() const {
+  uint64_t bytes = head.size();
+  for (const Tensor& tensor : tail) bytes += tensor.bytes();
+  return bytes;
+}
+
 void Outbox::Add(Parcel parcel) {
   if (gathered_.empty()) {
     gathered_ = std::move(parcel.head);
@@ -112,6 +118,8 @@ Status Unpacker::Consume(std::span<const uint8_t> bytes, Handler handler) {
     message_.Clear();
   }
 }
+
+uint64_t Unpacker::message_bytes() const { return kLengthBytes + message_bytes_ + message_.token().tail_bytes(); }
 
 const uint8_t* Unpacker::Collect(std::span<const uint8_t>& bytes, size_t size) {
   const std::span<const uint8_t> taken = bytes.first(std::min(bytes.size(), size - pieces_.size()));

@@ -22,6 +22,7 @@ struct Parcel {
 
   // Whether it would hold up the small messages behind it.
   bool bulky() const;
+  uint64_t bytes() const;
 
   std::string head;
   std::vector<Tensor> tail;
@@ -49,6 +50,9 @@ class Unpacker {
 
   // Calls `handler` for each message that `bytes` completes. After an error the stream is of no more use.
   Status Consume(std::span<const uint8_t> bytes, Handler handler);
+
+  // All that the message took that is being handled.
+  uint64_t message_bytes() const;
 
  private:
   enum class Part { kLength, kMessage, kTail };

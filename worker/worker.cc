@@ -52,6 +52,12 @@ void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> valu
       return StartRegistered(peer, message.start());
     case link::Message::kAbort:
       return Abort(message.abort().step(), Cancelled("The step has failed or was cancelled"));
+    case link::Message::kInspect:
+      return Inspect(message.inspect(), [&peer](link::Report report) {
+        link::Message answer;
+        *answer.mutable_report() = std::move(report);
+        peer.Send(answer);
+      });
     case link::Message::kRelease: {
       const std::lock_guard lock(mutex_);
       return DropLater(masters_[&peer].plans.extract(message.release().plan()));
@@ -145,6 +151,34 @@ void Worker::Abort(StepId step, const Status& reason) {
     // A cancellation follows its start, so its step is over. Any other reason is news for a step yet to start.
     early_[step].error = reason;
   }
+}
+
+void Worker::Inspect(const link::Inspect& question, const std::function<void(link::Report)>& answer) {
+  const auto reply = [question, answer](link::Report report) {
+    *report.mutable_to() = question;
+    answer(std::move(report));
+  };
+  std::unique_lock lock(mutex_);
+  const auto found = running_.find(question.step());
+  const std::shared_ptr<Executor> executor = found != running_.end() ? found->second.executor : nullptr;
+  lock.unlock();
+  if (executor == nullptr) {
+    link::Report report;
+    report.mutable_share()->set_state(report::Share::FINISHED);
+    report.set_last(true);
+    return reply(std::move(report));
+  }
+  reply(executor->Glance());
+  executor->Inquire(reply);
+}
+
+std::vector<std::shared_ptr<kernels::SessionScope>> Worker::RegisteredSessions() {
+  std::vector<std::shared_ptr<kernels::SessionScope>> sessions;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [master, registered] : masters_) {
+    for (const auto& [id, session] : registered.sessions) sessions.push_back(session);
+  }
+  return sessions;
 }
 
 void Worker::Forget(StepId step, bool failed) {

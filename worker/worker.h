@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,13 @@ class Worker {
   // A token may come before its step starts, or after it has failed.
   void Deliver(StepId step, Token token);
   void Abort(StepId step, const Status& reason);
+
+  // Calls `answer` once or twice, as link::Report says.
+  void Inspect(const link::Inspect& question, const std::function<void(link::Report)>& answer);
+
+  const kernels::ResourceStore& shared_resources() const { return *shared_resources_; }
+  // Those of other tasks' masters.
+  std::vector<std::shared_ptr<kernels::SessionScope>> RegisteredSessions();
 
   // Handles any message but those to a master.
   void OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> value);

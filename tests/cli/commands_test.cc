@@ -1,18 +1,14 @@
-#include <cstdio>
-
 #include "cli/files.h"
 #include "client/local_cluster.h"
 #include "protos/master.pb.h"
 #include "tests/cli/npy_file.h"
-#include "tests/client/scratch_folder.h"
-#include "tests/support/matchers.h"
+#include "tests/cli/shell.h"
 
 namespace graphmill::test {
 namespace {
 
 using testing::AllOf;
 using testing::ContainsRegex;
-using testing::EndsWith;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -26,37 +22,17 @@ constexpr char kScaleGraph[] = R"(
   node { name: "init" op: "Assign" input: ["w", "x"] attr { key: "T" value { type: DT_FLOAT } } }
   node { name: "y" op: "Mul" input: ["w", "x"] attr { key: "T" value { type: DT_FLOAT } } })";
 
-// Uses the command from a shell, as its users do.
-class Command : public testing::Test {
+class Command : public FromAShell {
  protected:
   Command() {
     folder_.Write("scale.pbtxt", kScaleGraph);
     folder_.Write("x.npy", NpyFile{"'<f4'", "(2,)", BytesOf<float>({1.5, 3})}.Bytes());
   }
-
-  // All that `script` prints, and then "exit N". It can wait on the FIFO `sync`. Every process that it starts holds the
-  // pipe that is read here, so this returns only once they have all ended.
-  std::string Shell(const std::string& script) const {
-    const std::string prologue =
-        Cat("exec 2>&1; cd '", folder_.path(), "'; rm -f sync; mkfifo sync\n",
-            "unset TF_CONFIG GRAPHMILL_TARGET; PATH=$(dirname '" GRAPHMILL_PROGRAM "'):$PATH\n");
-    const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(Cat(prologue, script, "\necho exit $?").c_str(), "r"),
-                                                     pclose);
-    std::string output;
-    for (int byte = 0; (byte = std::fgetc(pipe.get())) != EOF;) output += static_cast<char>(byte);
-    return output;
-  }
-
-  static testing::Matcher<std::string> Says(const std::string& phrase, int exit_code) {
-    return AllOf(HasSubstr(phrase), EndsWith(Cat("exit ", exit_code, "\n")));
-  }
-
-  const ScratchFolder folder_;
 };
 
 TEST_F(Command, ExplainsItself) {
   EXPECT_THAT(Shell("graphmill --version"), ContainsRegex("^graphmill [0-9.]+\nexit 0"));
-  for (const char* command : {"", "serve", "up", "run"}) {
+  for (const char* command : {"", "serve", "up", "run", "check", "status"}) {
     EXPECT_THAT(Shell(Cat("graphmill ", command, " --help")), Says(Cat("Example:\n  graphmill ", command), 0));
   }
 }
@@ -67,6 +43,9 @@ TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
       {"graphmill serf", "serf", 2},
       {"graphmill serve", "no cluster to join", 2},
       {"graphmill serve --transport pigeon", "--transport: pigeon", 2},
+      {"graphmill serve --stuck-after -1", "--stuck-after", 2},
+      {"graphmill serve --metrics-port 70000", "--metrics-port", 2},
+      {"graphmill status", "--target is required", 2},
       {"graphmill serve --cluster absent.json", "absent.json: No such file", 2},
       {R"(graphmill serve --cluster '{"ps": [7]}')", "--cluster: cluster.ps[0]", 2},
       {R"(graphmill serve --cluster '{"ps": ["localhost:7"]}' --task 1)", "has no /task:1, only /job:ps/task:0", 2},

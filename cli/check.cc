@@ -1,0 +1,137 @@
+#include "cli/check.h"
+
+#include <iostream>
+
+#include <absl/strings/str_replace.h>
+
+#include "cli/columns.h"
+#include "cli/commands.h"
+#include "cli/files.h"
+#include "cli/graph_file.h"
+#include "compiler/origin.h"
+#include "master/dry_run.h"
+
+namespace graphmill::cli {
+namespace {
+
+using compiler::Node;
+using compiler::NodeId;
+using compiler::Role;
+using master::DryRun;
+
+constexpr size_t kMostNodesNamed = 3;
+
+std::string Some(const std::vector<std::string>& nodes) {
+  if (nodes.size() <= kMostNodesNamed) return Join(nodes, ", ");
+  return Cat(Join(std::span(nodes).first(kMostNodesNamed), ", "), " and ", nodes.size() - kMostNodesNamed, " more");
+}
+
+std::string Section(std::string_view title, const Rows& rows) {
+  return rows.empty() ? "" : Cat(title, "\n", Columns(rows), "\n");
+}
+
+std::string NameOf(const Node& node) { return ToString(OriginOf(node, 0)); }
+
+std::string ReasonOf(const DryRun& run, NodeId id) {
+  const Node& node = run.graph[id];
+  if (node.role == Role::kFeed) return "fed";
+  if (run.reasons[id].rule != master::Reason::kUnplaceable) return ToString(run.reasons[id]);
+  return node.device != nullptr ? Cat("asks for ", *node.device) : "asks for no device";
+}
+
+// The nodes of each task by name, and after the last task those that have none.
+std::vector<std::vector<NodeId>> NodesByTask(const DryRun& run) {
+  std::vector<std::vector<NodeId>> nodes(run.tasks.size() + 1);
+  for (NodeId id = 0; id < run.graph.size(); ++id) {
+    if (run.graph[id].role == Role::kFetch) continue;
+    (run.reasons[id].rule == master::Reason::kUnplaceable ? nodes.back() : nodes[run.graph[id].task]).push_back(id);
+  }
+  for (std::vector<NodeId>& ids : nodes)
+    std::ranges::sort(ids, {}, [&](NodeId id) { return OriginOf(run.graph[id], 0).node; });
+  return nodes;
+}
+
+std::string TitleOf(const DryRun& run, size_t task) {
+  if (task == run.tasks.size()) return "No device";
+  return Cat(run.tasks[task].cpu(), task == 0 ? " (the master)" : "");
+}
+
+std::string PlacementText(const DryRun& run) {
+  std::string text;
+  const std::vector<std::vector<NodeId>> nodes = NodesByTask(run);
+  for (size_t task = 0; task < nodes.size(); ++task) {
+    Rows rows;
+    for (const NodeId id : nodes[task])
+      rows.push_back({NameOf(run.graph[id]), run.graph[id].op->name, ReasonOf(run, id)});
+    text += Section(TitleOf(run, task), rows);
+  }
+  if (!run.crossings) return text;
+  Rows rows;
+  for (const auto& [tensor, from, to, loop] : *run.crossings) {
+    rows.push_back({tensor, Cat(from, " -> ", to), loop.empty() ? "" : Cat("in each iteration of ", loop)});
+  }
+  return text + Section("Edges that cross tasks", rows);
+}
+
+std::string VerdictText(const DryRun& run) {
+  Rows missing;
+  for (const auto& [op, nodes] : run.missing_ops) missing.push_back({op.empty() ? "''" : op, Some(nodes)});
+  Rows problems;
+  for (const auto& [message, nodes] : run.problems) {
+    const std::string plain =
+        absl::StrReplaceAll(message, {{"[[{{node ", "(at "}, {"}}]]", ")"}, {"{{node ", ""}, {"}}", ""}});
+    problems.push_back({nodes.empty() ? plain : Cat(Some(nodes), ": ", plain)});
+  }
+  return Cat(Section("Ops that graphmill lacks", missing), Section("Problems", problems),
+             run.would_run() ? "It would run.\n" : "It would not run.\n");
+}
+
+// Inside a label, dot gives a meaning to backslashes and to HTML's entities.
+std::string Escaped(const std::string& text) {
+  return absl::StrReplaceAll(OneLine(text), {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
+}
+
+std::string Dot(const DryRun& run) {
+  std::string text = "digraph step {\n  node [shape=box, style=rounded];\n";
+  const std::vector<std::vector<NodeId>> nodes = NodesByTask(run);
+  for (size_t task = 0; task < nodes.size(); ++task) {
+    if (nodes[task].empty()) continue;
+    text += Cat("  subgraph cluster_", task, " {\n    label=\"", Escaped(TitleOf(run, task)), "\";\n");
+    for (const NodeId id : nodes[task]) {
+      const Node& node = run.graph[id];
+      const bool is_wrong = node.op->def == nullptr || task == run.tasks.size();
+      text += Cat("    n", id, " [label=\"", Escaped(NameOf(node)), "\\n", Escaped(node.op->name), "\\n",
+                  Escaped(ReasonOf(run, id)), is_wrong ? "\", color=red];\n" : "\"];\n");
+    }
+    text += "  }\n";
+  }
+  for (NodeId id = 0; id < run.graph.size(); ++id) {
+    const Node& node = run.graph[id];
+    if (node.role == Role::kFetch) continue;
+    const auto draw = [&](NodeId source, const char* style) {
+      const bool crosses = run.crossings && run.graph[source].task != node.task;
+      text += Cat("  n", source, " -> n", id, " [style=", style, crosses ? ", color=blue, penwidth=2];\n" : "];\n");
+    };
+    for (const compiler::Endpoint input : node.inputs) draw(input.node, "solid");
+    for (const compiler::Endpoint control : node.controls) draw(control.node, "dashed");
+  }
+  return text + "}\n";
+}
+
+}  // namespace
+
+StatusOr<int> Check(const CheckOptions& options) {
+  master::DryRunOptions wanted{.soft_placement = options.soft_placement, .step = {options.feeds, options.fetches}};
+  if (options.cluster) {
+    GM_ASSIGN_OR_RETURN(const ClusterSpec cluster, ReadClusterFlag(*options.cluster));
+    if (cluster.empty()) return InvalidArgument("--cluster: it has no tasks");
+    for (const auto& [task, address] : cluster) wanted.tasks.push_back(task);
+  }
+  GM_ASSIGN_OR_RETURN(tensorflow::GraphDef graph, ReadGraph(options.graph));
+  GM_ASSIGN_OR_RETURN(const DryRun run, DryRun::Of(std::move(graph), std::move(wanted)));
+  GM_RETURN_IF_ERROR(Print(options.dot ? Dot(run) : PlacementText(run) + VerdictText(run)));
+  if (options.dot && !run.would_run()) std::cerr << VerdictText(run);
+  return run.would_run() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace graphmill::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/status.h"
+
+namespace graphmill::cli {
+
+struct CheckOptions {
+  std::string graph;
+  std::optional<std::string> cluster;  // JSON, or the name of a file that holds it.
+  std::vector<std::string> fetches;
+  std::vector<std::string> feeds;
+  bool soft_placement = false;
+  bool dot = false;
+};
+
+// Prints where the graph would run, or why it would not. Returns the exit code.
+StatusOr<int> Check(const CheckOptions& options);
+
+}  // namespace graphmill::cli
