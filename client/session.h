@@ -43,14 +43,17 @@ struct RunOptions {
 // What a step gave, in the order asked for. A node without outputs gives an undefined tensor.
 class Results {
  public:
+  using value_type = Tensor;
+  using const_iterator = std::vector<Tensor>::const_iterator;
+
   Results(std::vector<Tensor> tensors, std::optional<Trace> trace)
       : tensors_(std::move(tensors)), trace_(std::move(trace)) {}
 
   size_t size() const { return tensors_.size(); }
   const Tensor& operator[](size_t index) const& { return tensors_.at(index); }
   Tensor operator[](size_t index) && { return std::move(tensors_.at(index)); }
-  auto begin() const { return tensors_.begin(); }
-  auto end() const { return tensors_.end(); }
+  const_iterator begin() const { return tensors_.begin(); }
+  const_iterator end() const { return tensors_.end(); }
 
   // Throws unless the step was traced.
   Trace trace() const;
