@@ -99,12 +99,6 @@ class Objective {
   Tensor weights_;
 };
 
-// The ops of containers and control flow are emitted by the library, which need not use every form of them.
-bool IsPlainOp(const std::string& op) {
-  return !op.starts_with("TensorArray") && op.find("TensorList") == std::string::npos && !op.ends_with("If") &&
-         !op.ends_with("Case") && !op.ends_with("While") && !op.ends_with("Call");
-}
-
 class GradientRule : public testing::TestWithParam<GradientCase> {
  protected:
   static void Check(int order) {
@@ -142,7 +136,7 @@ class GradientRule : public testing::TestWithParam<GradientCase> {
       graphs += graph.Export({.text = true});
     }
     for (const std::string& rule : c.rules)
-      EXPECT_TRUE(!IsPlainOp(rule) || graphs.find(Cat("op: \"", rule, "\"")) != std::string::npos) << "no " << rule;
+      EXPECT_TRUE(graphs.find(Cat("op: \"", rule, "\"")) != std::string::npos) << "no " << rule;
   }
 };
 
@@ -164,7 +158,7 @@ TEST(GradientRules, EachHasACase) {
   for (const GradientCase& c : AllCases()) covered.insert(c.rules.begin(), c.rules.end());
   for (const auto& [name, rule] : kBuiltInRules) {
     EXPECT_TRUE(kBuiltInOps.contains(name)) << name;
-    EXPECT_TRUE(!IsPlainOp(name) || covered.contains(name)) << name;
+    EXPECT_TRUE(covered.contains(name)) << name;
   }
 }
 
@@ -176,7 +170,7 @@ TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
       if (arg.is_ref || arg.type_attr.empty()) return FloatingTypes::kSet.contains(arg.dtype) && !arg.is_ref;
       return (signature.FindAttr(arg.type_attr)->dtypes.bits & FloatingTypes::kSet.bits) != 0;
     };
-    if (name.starts_with('_') || !IsPlainOp(name) || std::ranges::none_of(def.signature.inputs, may_be_floating) ||
+    if (name.starts_with('_') || std::ranges::none_of(def.signature.inputs, may_be_floating) ||
         std::ranges::none_of(def.signature.outputs, may_be_floating)) {
       continue;
     }
