@@ -22,6 +22,23 @@ Value Condition(const Operands& results, const CalledAt& caller) {
   caller.Fail(InvalidArgument("A condition must be a scalar bool, but is ", truth.dtype(), truth.shape()));
 }
 
+// The outputs of a branching or a call. A handle that is only passed through is better known as itself: a loop around
+// it then need not keep it for each iteration of its gradient.
+Values ResultsOf(const Node& node) {
+  const std::vector<FunctionData*>& functions = node.data().functions;
+  const Values inputs = node.inputs();
+  const size_t first_argument = inputs.size() - functions[0]->arguments.size();
+  Values results = node.outputs();
+  for (size_t port = 0; port < results.size(); ++port) {
+    if (results[port].dtype() != DType::kResource) continue;
+    for (size_t i = first_argument; i < inputs.size(); ++i) {
+      const auto passes = [&](const FunctionData* f) { return f->results[port] == f->arguments[i - first_argument]; };
+      if (std::ranges::all_of(functions, passes)) results[port] = inputs[i];
+    }
+  }
+  return results;
+}
+
 }  // namespace
 
 Operands CallBack(const Body& body, const Values& arguments) {
@@ -119,7 +136,7 @@ Values Branch(const Operand& selector, bool is_predicate, const std::vector<Body
   }
   const Node node = Handle(AddBranching(choice, is_predicate, functions));
   done = node;
-  return node.outputs();
+  return ResultsOf(node);
 }
 
 struct Recordings::Table {
@@ -162,7 +179,7 @@ Values Recordings::Call(const Operands& arguments, std::string signature, const 
   like = recording.like;
   const Node node = Handle(AddCall(*recording.function, inputs));
   done = node;
-  Values results = node.outputs();
+  Values results = ResultsOf(node);
   results.resize(recording.results);  // Gradients add further ones.
   return results;
 }

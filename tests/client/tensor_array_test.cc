@@ -299,6 +299,16 @@ TEST_P(Arrays, OfDifferentKindsPassThroughOneFunction) {
   EXPECT_THAT(Evaluate(doubled(TensorArray(int32, 2).Write(0, 3)).Read(1)), IsTensor(Scalar(6)));
 }
 
+// TensorFlow's server could not run the gradient of a loop whose handle varies, for it has no lists of handles.
+TEST_F(ArraysInAGraph, KeepTheirHandleThroughBranchesAndCalls) {
+  const TensorArray array(float32, 1);
+  const Function write("write", [](const TensorArray& empty) { return empty.Write(0, 1); });
+  EXPECT_TRUE(Cond(
+                  true, [&] { return write(array); }, [&] { return array; })
+                  .handle()
+                  .is(array.handle()));
+}
+
 // Placement.
 
 class ArraysOnThreeWorkers : public testing::Test {
