@@ -10,7 +10,7 @@ namespace graphmill {
 
 struct TensorArrayOptions {
   std::string name = "TensorArray";
-  // Whether a write past the end makes it grow. It stops growing once its gradient is taken.
+  // Whether a write past the end makes it grow.
   bool dynamic_size = false;
   // Whether a read frees the element, which can then not be read again.
   bool clear_after_read = true;
@@ -31,7 +31,9 @@ struct TensorArrayOptions {
 //   auto squares = TensorArray(float32, 2).Write(0, x * x).Write(1, y * y);
 //   Value both = squares.Stack();
 //
-// It can be differentiated any number of times, but only once through an element that is read more than once.
+// It can be differentiated again and again, but only once through an element that is read more than once. As in
+// TensorFlow, a gradient fixes the size and shapes that the array has by then. So in a graph, where these are still
+// open, a read that is differentiated must follow all writes but those that use its result.
 class TensorArray {
  public:
   TensorArray(DType dtype, const Operand& size, const TensorArrayOptions& options = {});
