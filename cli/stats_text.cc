@@ -6,20 +6,13 @@
 
 #include "cli/placement_text.h"
 #include "cli/stats.h"
+#include "cli/units.h"
 
 namespace graphmill::cli {
 namespace {
 
 constexpr size_t kMostRows = 10;
 
-std::string Scaled(double amount, double step, std::span<const char* const> units) {
-  size_t unit = 0;
-  for (; amount >= step && unit + 1 < units.size(); ++unit) amount /= step;
-  return absl::StrFormat("%.*f %s", unit == 0 || amount >= 100 ? 0 : amount >= 10 ? 1 : 2, amount, units[unit]);
-}
-
-std::string Time(int64_t nanos) { return Scaled(nanos, 1000, std::array{"ns", "us", "ms", "s"}); }
-std::string Size(int64_t bytes) { return Scaled(bytes, 1024, std::array{"B", "KiB", "MiB", "GiB", "TiB"}); }
 std::string Percent(int64_t part, int64_t whole) {
   return absl::StrFormat("%.0f%%", whole == 0 ? 0 : 100.0 * part / whole);
 }

@@ -2,11 +2,11 @@
 
 #include <future>
 
-#include <absl/strings/str_format.h>
 #include <google/protobuf/util/json_util.h>
 
 #include "cli/columns.h"
 #include "cli/files.h"
+#include "cli/units.h"
 #include "client/master_stub.h"
 #include "common/device_name.h"
 #include "master/step_text.h"
@@ -59,13 +59,6 @@ StatusOr<report::Cluster> Survey(const std::string& target) {
   return cluster;
 }
 
-std::string Bytes(double bytes) {
-  static constexpr const char* kUnits[] = {"B", "KiB", "MiB", "GiB", "TiB"};
-  size_t unit = 0;
-  for (; bytes >= 1024 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1024;
-  return absl::StrFormat("%.*f %s", unit == 0 ? 0 : 1, bytes, kUnits[unit]);
-}
-
 std::string VariablesText(const report::Task& task) {
   std::vector<const report::Variable*> variables;
   double bytes = 0;
@@ -80,12 +73,12 @@ std::string VariablesText(const report::Task& task) {
     const std::string name = Cat(variable->container(), variable->container().empty() ? "" : "/", variable->name());
     if (variable->state() == report::Variable::INITIALIZED) {
       const std::vector<int64_t> dims(variable->shape().begin(), variable->shape().end());
-      rows.push_back({name, Cat(variable->dtype(), "[", Join(dims, ","), "]"), Bytes(variable->bytes())});
+      rows.push_back({name, Cat(variable->dtype(), "[", Join(dims, ","), "]"), Size(variable->bytes())});
     } else {
       rows.push_back({name, absl::AsciiStrToLower(report::Variable::State_Name(variable->state()))});
     }
   }
-  return Cat("  variables  ", variables.size(), ", in ", Bytes(bytes), "\n", Columns(rows, 4));
+  return Cat("  variables  ", variables.size(), ", in ", Size(bytes), "\n", Columns(rows, 4));
 }
 
 std::string TaskText(const report::Task& task) {
@@ -95,8 +88,8 @@ std::string TaskText(const report::Task& task) {
   const report::Memory& memory = task.memory();
   std::string text =
       Cat(title, " (pid ", task.pid(), ", up ", static_cast<int64_t>(task.uptime_seconds()), " s)\n", "  devices    ",
-          OneLine(Join(task.devices(), ", ")), "\n", "  memory     ", Bytes(memory.resident_bytes()), " resident, ",
-          Bytes(memory.tensor_bytes()), " in large tensors\n", "  sessions   ", task.sessions_size(), "\n",
+          OneLine(Join(task.devices(), ", ")), "\n", "  memory     ", Size(memory.resident_bytes()), " resident, ",
+          Size(memory.tensor_bytes()), " in large tensors\n", "  sessions   ", task.sessions_size(), "\n",
           VariablesText(task), "  steps      ", task.steps_size(), "\n");
   for (const report::Step& step : task.steps()) {
     text += Cat("    ", master::Headline(step), "\n");

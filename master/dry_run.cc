@@ -118,7 +118,8 @@ Status Place(const compiler::SourceGraph& source, bool soft, DryRun& result) {
 
 StatusOr<DryRun> DryRun::Of(tensorflow::GraphDef graph, DryRunOptions options) {
   DryRun result{.tasks = options.tasks.empty() ? TasksNamedBy(graph) : std::move(options.tasks)};
-  std::ranges::stable_partition(result.tasks, [](const TaskId& task) { return task == kUsualMaster; });
+  std::stable_partition(result.tasks.begin(), result.tasks.end(),
+                        [](const TaskId& task) { return task == kUsualMaster; });
   const tensorflow::FunctionDefLibrary functions = graph.library();
   compiler::SourceGraph source;
   GM_RETURN_IF_ERROR(source.Extend(std::move(graph)));

@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kMostWaitsListed = 20;
 
 struct Wait {
+  friend bool operator==(const Wait&, const Wait&) = default;
+
   // Queues come first, since receives mostly wait because something else does.
   auto key() const { return std::tuple(resource == nullptr, instruction, resource); }
 
@@ -40,7 +42,7 @@ void Interpreter::DescribeWaits(report::Share& share) const {
   }
   // Iterations that wait for the same are listed once.
   std::ranges::sort(waits, {}, &Wait::key);
-  waits.erase(std::ranges::unique(waits, {}, &Wait::key).begin(), waits.end());
+  waits.erase(std::unique(waits.begin(), waits.end()), waits.end());
   const size_t listed = std::min(waits.size(), kMostWaitsListed);
   for (const Wait& wait : std::span(waits).first(listed)) Describe(wait, *share.add_waits());
   share.set_more_waits(waits.size() - listed);
