@@ -50,6 +50,16 @@ void AddSmoothRules(GradientRules& rules) {
   rules.Add("Acosh", [](const Call& f, const Value& dy) { return dy / Conj(Sinh(f.output())); });
 }
 
+Value ByResultRule(const Call& f, const Value& dy) {
+  const Value& y = f.output();
+  // On TensorFlow's server, TanhGrad and SigmoidGrad do not conjugate.
+  if (ComplexTypes::kSet.contains(y.dtype())) {
+    if (f.op() == "Tanh") return dy * Conj(1 - Square(y));
+    if (f.op() == "Sigmoid") return dy * Conj(y * (1 - y));
+  }
+  return Op(f.op() + "Grad", {y, dy});
+}
+
 // The gradient of each of these is an op of its own, which gives dy * Conj(g(y)) for the result y. The table has g'.
 void AddRulesByResult(GradientRules& rules) {
   const std::pair<std::string, Slope> curvatures[] = {
@@ -60,7 +70,7 @@ void AddRulesByResult(GradientRules& rules) {
       {"Reciprocal", [](const Value& y) { return -2 * y; }},
   };
   for (const auto& [op, curvature] : curvatures) {
-    rules.Add(op, [](const Call& f, const Value& dy) { return Op(f.op() + "Grad", {f.output(), dy}); });
+    rules.Add(op, ByResultRule);
     rules.Add(
         op + "Grad",
         [curvature = curvature](const Call& f, const Value& dz) {
