@@ -18,7 +18,7 @@ Value Range(const Operand& begin, const Operand& end, const Operand& step = 1);
 
 struct RandomOptions {
   DType dtype = float32;
-  std::optional<int64_t> seed;  // Makes each run of the program draw the same sequence.
+  std::optional<int64_t> seed = {};  // Makes each run of the program draw the same sequence.
 };
 
 // From [0, 1) or [low, high). An integer dtype needs the second form.

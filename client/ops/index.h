@@ -9,9 +9,9 @@ namespace graphmill {
 
 // Python's begin:end:step, where each is an integer or a scalar value, or is left out.
 struct Span {
-  std::optional<Operand> begin;
-  std::optional<Operand> end;
-  std::optional<Operand> step;
+  std::optional<Operand> begin = {};
+  std::optional<Operand> end = {};
+  std::optional<Operand> step = {};
 };
 
 // What goes between a value's brackets.

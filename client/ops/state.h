@@ -46,9 +46,9 @@ Value ApplyAdam(const Variable& variable, const Variable& mean, const Variable& 
                 const Operand& rate, const Operand& step, const AdamOptions& options = {});
 
 struct QueueOptions {
-  std::vector<Shape> shapes;  // Of the components. Needed to dequeue several elements at once.
-  int64_t capacity = -1;      // Unbounded.
-  std::string shared_name;    // Sessions on one cluster share the queues of one name.
+  std::vector<Shape> shapes = {};  // Of the components. Needed to dequeue several elements at once.
+  int64_t capacity = -1;           // Unbounded.
+  std::string shared_name = {};    // Sessions on one cluster share the queues of one name.
 };
 
 // A queue that outlives steps, whose elements each have one component for each dtype. Copies are the same queue, and
