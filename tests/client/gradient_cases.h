@@ -10,8 +10,8 @@
 
 namespace graphmill {
 
-// A function whose first and second derivatives are checked against finite differences: on a tape, and in graphs
-// whose inputs have known shapes, unknown sizes and unknown ranks.
+// A function whose first and second derivatives are checked against finite differences: on a tape, in graphs whose
+// inputs have known shapes, unknown sizes and unknown ranks, and as the body of a loop.
 struct GradientCase {
   std::string name;                // Letters, digits and underscores.
   std::vector<std::string> rules;  // Those that it exercises, by their names in GradientRules.

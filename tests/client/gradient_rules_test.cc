@@ -41,6 +41,8 @@ class Objective {
     return inputs;
   }
 
+  const Tensor& weights() const { return weights_; }
+
   // For each input. It is undefined for those that are not differentiated.
   Values Gradients(const Values& xs) const { return Gradients(xs, order_); }
 
@@ -99,6 +101,19 @@ class Objective {
   Tensor weights_;
 };
 
+// The same function as the body of a loop, where the rules must recall the forward values that they use.
+GradientCase InLoop(GradientCase c, const Tensor& like_result) {
+  c.function = [function = c.function, zeros = ZerosLike(like_result).tensor()](Values xs) {
+    const auto add_half = [&](const Value& i, const Value& sum) {
+      for (Value& x : xs) x = x.dtype() == DType::kResource ? x : Identity(x);
+      return std::tuple{i + 1, EnsureShape(sum + function(xs) / 2, zeros.shape())};
+    };
+    return std::get<1>(While(
+        std::tuple{0, zeros}, [](const Value& i, const Value&) { return i < 2; }, add_half));
+  };
+  return c;
+}
+
 class GradientRule : public testing::TestWithParam<GradientCase> {
  protected:
   static void Check(int order) {
@@ -113,19 +128,21 @@ class GradientRule : public testing::TestWithParam<GradientCase> {
       EXPECT_THAT(on_tape[i].tensor(), IsTensor(expected[i], kTolerance)) << "on a tape, for input " << i;
     }
 
+    const GradientCase loop = InLoop(c, objective.weights());
+    const Objective looped(loop, order);
     std::string graphs;
-    for (const std::string known : {"shapes", "ranks", "nothing"}) {
+    for (const std::string known : {"shapes", "ranks", "nothing", "ranks, in a loop"}) {
       SCOPED_TRACE("in a graph that knows " + known);
       const Graph graph;
       Values inputs;
       std::vector<Feed> feeds;
       for (const Tensor& input : c.inputs) {
-        inputs.push_back(Placeholder(input.dtype(), known == "shapes"  ? input.shape()
-                                                    : known == "ranks" ? Shape::UnknownDims(input.rank())
-                                                                       : Shape::UnknownRank()));
+        inputs.push_back(Placeholder(input.dtype(), known == "shapes"    ? input.shape()
+                                                    : known != "nothing" ? Shape::UnknownDims(input.rank())
+                                                                         : Shape::UnknownRank()));
         feeds.push_back({inputs.back(), input});
       }
-      const Values gradients = objective.Gradients(objective.Arguments(inputs));
+      const Values gradients = (known.ends_with("loop") ? looped : objective).Gradients(objective.Arguments(inputs));
       const Session session(graph);
       session.Run(graph.initializer(), {feeds});
       for (size_t i = 0; i < gradients.size(); ++i) {
