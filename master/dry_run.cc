@@ -28,6 +28,7 @@ std::vector<TaskId> TasksNamedBy(const tensorflow::GraphDef& graph) {
     for (const tensorflow::NodeDef& node : function.node_def()) devices.insert(node.device());
   }
   std::vector<DeviceName> names;
+  names.reserve(devices.size());
   for (const std::string_view device : devices) names.push_back(DeviceName::Parse(device).value_or(DeviceName()));
 
   std::set<TaskId> tasks;
