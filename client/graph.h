@@ -27,7 +27,7 @@ class GraphScope : Scope {
 };
 
 struct ExportOptions {
-  bool add_shapes = false;  // As each node's `_output_shapes`.
+  bool add_shapes = false;  // As each node's `_output_shapes`, and each loop's `output_shapes`.
   bool text = false;
 };
 
@@ -82,8 +82,9 @@ class Graph {
 
   // As a GraphDef, which TensorFlow reads too.
   std::string Export(const ExportOptions& options = {}) const;
-  // Adds the nodes of a GraphDef, binary or text, with any `_output_shapes`. Throws, and adds none, if it is malformed
-  // or needs an op that graphmill lacks.
+  // Adds the nodes of a GraphDef, binary or text, with any `_output_shapes`, under the current name and device scopes.
+  // Its variables keep their shared names. Throws, and adds none, if it is malformed or needs an op that graphmill
+  // lacks.
   std::vector<Node> Import(std::string_view graph_def, const ImportOptions& options = {},
                            Location where = Location()) const;
 

@@ -108,14 +108,15 @@ Shape SpelledShape(const Value& sizes) {
     return Shape(std::move(dims));
   }
   const Node node = sizes.node();
+  const std::lock_guard lock(node.data().block->graph->mutex);
   if (node.op() == "Shape") {
-    sizes.data().feedable = false;
+    RelyOn(sizes.data());
     return node.inputs()[0].shape();
   }
   if (sizes.dim(0) == Shape::kUnknown) return Shape::UnknownRank();
   Shape shape = Shape::UnknownDims(static_cast<int>(sizes.dim(0)));
   if (node.op() != "Pack") return shape;
-  sizes.data().feedable = false;
+  RelyOn(sizes.data());
   int axis = 0;
   for (const Value& size : node.inputs()) {
     const std::optional<Tensor> known = KnownValue(size);

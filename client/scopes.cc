@@ -39,23 +39,6 @@ NodeData& NodeFor(const Value& value, const Context& context) {
   return node;
 }
 
-void ApplyDevice(const Context& context, NodeData& node) {
-  for (const DeviceRule* rule = context.device.get(); rule != nullptr; rule = rule->outer.get()) {
-    if (rule->function != nullptr) {
-      node.device = ToString(ValueOrThrow(DeviceName::Parse(rule->function(Handle(node)))));
-    } else {
-      node.device = node.device.empty() ? rule->text : ToString(DeviceName::Parse(node.device)->FilledFrom(rule->name));
-    }
-  }
-  for (NodeData* other : context.colocation) {
-    if (!other->device.empty()) node.device = other->device;
-    if (other->block != node.block) continue;  // A function can name only its own nodes.
-    for (NodeData* leader : other->colocation.empty() ? std::vector{other} : other->colocation) {
-      if (std::ranges::find(node.colocation, leader) == node.colocation.end()) node.colocation.push_back(leader);
-    }
-  }
-}
-
 void ApplyControls(ControlGroup& group, NodeData& node) {
   if (group.outer != nullptr) ApplyControls(*group.outer, node);
   const auto takes_from = [&](auto is_source) {
@@ -196,10 +179,27 @@ ExactDevice::ExactDevice(std::string_view device) {
   if (!device.empty()) context().device = RuleFor(device, nullptr);
 }
 
-void ApplyScopes(NodeData& node) {
+void ApplyPlacement(NodeData& node) {
   const Context& context = CurrentContext();
-  ApplyDevice(context, node);
-  if (context.controls != nullptr) ApplyControls(*context.controls, node);
+  for (const DeviceRule* rule = context.device.get(); rule != nullptr; rule = rule->outer.get()) {
+    if (rule->function != nullptr) {
+      node.device = ToString(ValueOrThrow(DeviceName::Parse(rule->function(Handle(node)))));
+    } else {
+      node.device = node.device.empty() ? rule->text : ToString(DeviceName::Parse(node.device)->FilledFrom(rule->name));
+    }
+  }
+  for (NodeData* other : context.colocation) {
+    if (!other->device.empty()) node.device = other->device;
+    if (other->block != node.block) continue;  // A function can name only its own nodes.
+    for (NodeData* leader : other->colocation.empty() ? std::vector{other} : other->colocation) {
+      if (std::ranges::find(node.colocation, leader) == node.colocation.end()) node.colocation.push_back(leader);
+    }
+  }
+}
+
+void ApplyScopes(NodeData& node) {
+  ApplyPlacement(node);
+  if (const auto& controls = CurrentContext().controls) ApplyControls(*controls, node);
 }
 
 std::string NewNodeName(Block& block, std::string_view name) {

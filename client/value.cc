@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "client/internal/context.h"
+#include "client/internal/dispatch.h"
 #include "common/tensor_text.h"
 
 namespace graphmill {
@@ -31,6 +32,23 @@ void Unlink(ValueData& source, const NodeData& consumer) {
 void CheckSameBlock(const NodeData& node, const Value& value) {
   if (NodeOf(value).block != node.block)
     throw Error(InvalidArgument(value, " must be from the same graph as ", node.name));
+}
+
+// Throws unless what the graph has concluded from the outputs of `node` would hold of `changed` too.
+void CheckChange(const NodeData& node, NodeData& changed) {
+  const auto dtype = &kernels::ArgType::dtype;
+  if (!std::ranges::equal(node.op->inputs, changed.op->inputs, {}, dtype, dtype) ||
+      !std::ranges::equal(node.op->outputs, changed.op->outputs, {}, dtype, dtype)) {
+    throw Error(InvalidArgument("Cannot change the number or types of the inputs or outputs of ", node.name));
+  }
+  ThrowIfError(Prefixed(Cat("Cannot change ", node.name), InferOutputs(changed)));
+  for (const auto& output : node.outputs) {
+    if (output->relied_on)
+      throw Error(FailedPrecondition("Cannot change ", node.name, ": shapes in the graph rest on its value"));
+    const Shape& shape = changed.outputs[output->port]->shape;
+    if (!shape.CompatibleWith(output->shape))
+      throw Error(InvalidArgument("Cannot change the shape of ", Handle(*output), " to ", shape));
+  }
 }
 
 // What was worked out from the node's old inputs or attributes no longer holds.
@@ -162,15 +180,13 @@ void Node::SetDevice(std::string_view device) const {
 
 void Node::SetAttr(std::string_view attr_name, AttrValue value) const {
   const Editing editing(*data_->block->graph);
-  const auto before = data_->op;
-  SetAttrs(*data_, {{std::string(attr_name), std::move(value)}});
-  const auto dtype = &kernels::ArgType::dtype;
-  if (!std::ranges::equal(before->inputs, data_->op->inputs, {}, dtype, dtype) ||
-      !std::ranges::equal(before->outputs, data_->op->outputs, {}, dtype, dtype)) {
-    data_->op = before;
-    throw Error(InvalidArgument("Changing '", attr_name, "' would change the inputs or outputs of ", name()));
+  NodeData changed{.op = data_->op, .inputs = data_->inputs, .where = data_->where};
+  SetAttrs(changed, {{std::string(attr_name), std::move(value)}});
+  if (!attr_name.starts_with('_')) {
+    CheckChange(*data_, changed);
+    ForgetKnownValues(*data_);
   }
-  ForgetKnownValues(*data_);
+  data_->op = changed.op;
   Touch(*data_);
 }
 
@@ -182,13 +198,17 @@ void Node::UpdateInput(int index, const Value& input) const {
   }
   CheckSameBlock(*data_, input);
   ValueData*& slot = data_->inputs[index];
-  if (input.dtype() != slot->dtype) {
+  const bool needs_ref = data_->op->inputs[index].is_ref;
+  if (input.dtype() != slot->dtype || (needs_ref && !input.data().is_ref)) {
     throw Error(InvalidArgument("Input ", index, " of node ", name(), " was passed ", input.dtype(), " from ",
-                                input.name(), " incompatible with expected ", slot->dtype));
+                                input.name(), " incompatible with expected ", slot->dtype, needs_ref ? "_ref" : ""));
   }
   if (!input.shape().CompatibleWith(slot->shape)) {
     throw Error(InvalidArgument("Cannot update edge, incompatible shapes: ", input.shape(), " and ", slot->shape));
   }
+  NodeData changed{.op = data_->op, .inputs = data_->inputs, .where = data_->where};
+  changed.inputs[index] = &input.data();
+  CheckChange(*data_, changed);
   Unlink(*slot, *data_);
   slot = &input.data();
   slot->consumers.push_back(data_.get());

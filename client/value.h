@@ -143,8 +143,9 @@ class Node {
   operator Value() const;
 
   void SetDevice(std::string_view device) const;
+  // These two throw, and change nothing, if an input or output would get another dtype or an incompatible shape, or if
+  // shapes elsewhere rest on the node's value.
   void SetAttr(std::string_view attr_name, AttrValue value) const;
-  // The new input must be of the same graph and dtype, and have a compatible shape.
   void UpdateInput(int index, const Value& input) const;
   void AddControlInput(const Value& before) const;
   void ClearControlInputs() const;

@@ -13,21 +13,28 @@ using internal::ValueData;
 // The shared name with which TensorFlow asks for a variable that only its handle knows.
 constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
+// The handle of a nameless variable that has `value` already.
+Value NewAnonymous(const Value& value, const Shape& shape) {
+  const Value handle = Op("VarHandleOp", {}, {{"dtype", value.dtype()}, {"shape", shape}, {"shared_name", kAnonymous}});
+  const ControlDependencies after({Op("AssignVariableOp", {handle, value})});
+  return IsEager() ? handle : Op("Identity", {handle});
+}
+
 // `value` as it would be if each variable that it reads had its initial value, so that initialisers need no order.
 Value FromInitialValues(const Value& value) {
   ValueData& wanted = value.data();
   const internal::GraphData& graph = *wanted.node->block->graph;
   absl::flat_hash_map<const ValueData*, Value> stand_ins;
   for (NodeData* node : DataAncestors(std::vector{wanted.node})) {
-    if (node->op->name == "ReadVariableOp") {
-      const auto read = std::ranges::find(graph.variables, node->inputs[0], &internal::VariableData::handle);
-      if (read != graph.variables.end()) stand_ins[node->outputs[0].get()] = Handle(*read->initial);
+    if (node->op->name == "VarHandleOp") {
+      const auto read = std::ranges::find(graph.variables, node->outputs[0].get(), &internal::VariableData::handle);
+      if (read != graph.variables.end())
+        stand_ins[read->handle] = NewAnonymous(Handle(*read->initial), node->op->attr<Shape>("shape"));
     }
     if (std::ranges::none_of(node->inputs, [&](const ValueData* input) { return stand_ins.contains(input); })) continue;
     internal::BoundOp copy{*node->op, {}, node->where};
     for (ValueData* input : node->inputs)
       copy.inputs.push_back(stand_ins.contains(input) ? stand_ins[input] : Handle(*input));
-    const internal::ExactDevice same_device(node->device);
     const NodeData& added = AddNode(std::move(copy), "", node->functions);
     for (const auto& output : added.outputs) {
       stand_ins[node->outputs[output->port].get()] = Handle(*output).SetShape(node->outputs[output->port]->shape);
@@ -46,8 +53,7 @@ Variable::Variable(const Operand& initial, const VariableOptions& options)
   if (IsEager()) {
     const Value value = initial.As();
     shape_ = options.validate_shape ? value.shape() : Shape::UnknownRank();
-    handle_ = Op("VarHandleOp", {}, {{"dtype", dtype_}, {"shape", shape_}, {"shared_name", kAnonymous}});
-    Op("AssignVariableOp", {handle_, value});
+    handle_ = NewAnonymous(value, shape_);
     return;
   }
 

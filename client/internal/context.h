@@ -58,6 +58,8 @@ class ExactDevice : Scope {
 
 // Gives a new node of the current block, which has its inputs, the device, colocation and controls of the scopes.
 void ApplyScopes(NodeData& node);
+// The device and colocation alone, which fill in what the node has.
+void ApplyPlacement(NodeData& node);
 
 // The name for a new node: `name` in the current scope and made unique or, if it ends in '/', the rest of it.
 std::string NewNodeName(Block& block, std::string_view name);

@@ -36,7 +36,8 @@ Status InferOutputs(NodeData& node);
 // What an output of that type holds, if the op tells: see ValueData::contents.
 DType ContentsOf(const kernels::Operation& op, DType output);
 
-// Says that the graph relies on the known elements of `value`, so that nothing behind them may be fed.
+// Says that shapes in the graph rest on `value`, so that neither it nor, if its elements are known, anything behind
+// them may be fed or changed.
 void RelyOn(ValueData& value);
 
 // What stands in `block` for a value of the same graph: itself, or something that a function captures or recalls.

@@ -31,6 +31,14 @@ std::string NameInFunction(const ValueData& value) {
   return node.name;
 }
 
+Attrs WithLoopShapes(const NodeData& loop) {
+  std::vector<Shape> shapes;
+  for (const ValueData* variable : loop.functions[1]->arguments) shapes.push_back(variable->shape);
+  Attrs attrs = loop.op->attrs;
+  attrs.Set("output_shapes", std::move(shapes));
+  return attrs;
+}
+
 // The nodes that were sent before, and now differ or depend on one that does.
 std::vector<const NodeData*> Outdated(std::span<NodeData* const> changes, size_t nodes_sent) {
   std::vector<const NodeData*> outdated;
@@ -91,7 +99,11 @@ class Exporter::Writer {
                                          : Cat(NameOf(*input->node), ":", input->port));
     }
     for (const NodeData* control : node.controls) proto.add_input("^" + NameOf(*control));
-    ToProto(node.op->attrs, *proto.mutable_attr());
+    if (exporter_.add_shapes_ && node.op->name.ends_with("While") && !node.functions.empty()) {
+      ToProto(WithLoopShapes(node), *proto.mutable_attr());
+    } else {
+      ToProto(node.op->attrs, *proto.mutable_attr());
+    }
     if (!node.functions.empty()) WriteCalledFunctions(node, proto);
 
     std::vector<std::string> groups;
@@ -115,7 +127,9 @@ class Exporter::Writer {
 
   void WriteCalledFunctions(const NodeData& node, tensorflow::NodeDef& proto) {
     const auto bring_up_to_date = [&](tensorflow::NameAttrList& called) {
-      const FunctionData& function = **std::ranges::find(node.functions, called.name(), &FunctionData::name);
+      const auto own = std::ranges::find(node.functions, called.name(), &FunctionData::name);
+      if (own == node.functions.end()) return;
+      const FunctionData& function = **own;
       called.set_name(WireName(function));
       if (!exporter_.functions_sent_.contains(called.name()) && functions.insert(called.name()).second)
         WriteFunction(function);

@@ -30,15 +30,14 @@ ValueData& NodeData::AddOutput(kernels::ArgType type, Shape shape) {
       new ValueData{.dtype = type.dtype, .node = this, .port = port, .is_ref = type.is_ref, .shape = std::move(shape)});
 }
 
-Editing::Editing(GraphData& graph) : lock_(graph.mutex) {
-  if (graph.finalized) throw Error(FailedPrecondition("Graph is finalized and cannot be modified"));
+Editing::Editing(GraphData& graph, std::optional<Location> where) : lock_(graph.mutex) {
+  if (!graph.finalized) return;
+  throw Error(FailedPrecondition("Graph is finalized and cannot be modified", where ? Cat(" (at ", *where, ")") : ""));
 }
 
 NodeData& Insert(Block& block, std::unique_ptr<NodeData> node) {
   node->block = &block;
   node->position = block.nodes.size();
-  node->done.node = node.get();
-  node->done.port = kDonePort;
   for (ValueData* input : node->inputs) input->consumers.push_back(node.get());
   for (NodeData* control : node->controls) control->done.consumers.push_back(node.get());
   for (FunctionData* function : node->functions) function->callers.push_back(node.get());

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,7 @@ struct ValueData {
   int port = 0;
   bool is_ref = false;
   bool feedable = true;
+  bool relied_on = false;  // Shapes in the graph rest on its elements.
   Shape shape;
   std::vector<NodeData*> consumers;  // For the done port, the nodes that wait for it.
   ValueData* captured = nullptr;     // The outer value that a function's argument stands for.
@@ -64,7 +66,7 @@ struct NodeData {
   std::vector<ValueData*> inputs;
   std::vector<NodeData*> controls;
   std::vector<std::unique_ptr<ValueData>> outputs;
-  ValueData done;
+  ValueData done{.node = this, .port = kDonePort};
   std::string device;
   std::vector<NodeData*> colocation;
   std::vector<FunctionData*> functions;  // Cond and body; then and else; a Case's branches; or a call's one.
@@ -134,10 +136,10 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
 inline Value Handle(ValueData& value) { return Value({value.node->block->graph->shared_from_this(), &value}); }
 inline Node Handle(NodeData& node) { return Node({node.block->graph->shared_from_this(), &node}); }
 
-// Holds a graph's mutex in order to change it. Throws if the graph is finalised.
+// Holds a graph's mutex in order to change it. Throws if the graph is finalised, quoting `where`.
 class Editing {
  public:
-  explicit Editing(GraphData& graph);
+  explicit Editing(GraphData& graph, std::optional<Location> where = std::nullopt);
 
  private:
   std::lock_guard<std::recursive_mutex> lock_;

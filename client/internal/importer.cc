@@ -66,9 +66,14 @@ class Importer {
   void AttachFunctions(NodeData& node, Role role) {
     const std::span<ValueData* const> arguments =
         std::span(node.inputs).subspan(role == Role::kIf || role == Role::kCase ? 1 : 0);
+    std::vector<Shape> shapes;
+    for (const ValueData* argument : arguments) shapes.push_back(argument->shape);
+    if (role == Role::kWhile) {  // A loop's variables keep only the shapes that it declares.
+      shapes = node.op->attr<std::vector<Shape>>("output_shapes");
+      shapes.resize(arguments.size(), Shape::UnknownRank());
+    }
     const auto attach = [&](const FunctionName& name, bool gives_outputs) {
-      const FunctionData& function =
-          *node.functions.emplace_back(&ConvertFunction(name, arguments, role != Role::kWhile));
+      const FunctionData& function = *node.functions.emplace_back(&ConvertFunction(name, arguments, shapes));
       if (gives_outputs &&
           !std::ranges::equal(function.results, node.op->outputs, {}, &ValueData::dtype, &kernels::ArgType::dtype)) {
         throw Error(InvalidArgument("The results of function '", name.name, "' do not fit node ", node.name));
@@ -91,7 +96,8 @@ class Importer {
     DescribeOutputs(node);
   }
 
-  FunctionData& ConvertFunction(const FunctionName& name, std::span<ValueData* const> given, bool keeps_shapes) {
+  FunctionData& ConvertFunction(const FunctionName& name, std::span<ValueData* const> given,
+                                const std::vector<Shape>& shapes) {
     if (++depth_ > compiler::kMaxCallDepth)
       throw Error(InvalidArgument("Function '", name.name, "' calls itself, or calls nest too deeply"));
     const auto source = ValueOrThrow(library_.Instantiate(name));
@@ -103,7 +109,7 @@ class Importer {
     NewNodes nodes = Convert(source->body, function, {}, [&](NodeId id, NodeData& node) {
       if (!source->IsArgument(id)) return;
       node.outputs[0]->contents = given[id]->contents;
-      if (keeps_shapes) node.outputs[0]->shape = given[id]->shape;
+      node.outputs[0]->shape = shapes[id];
     });
     for (size_t id = 0; id < given.size(); ++id) function.arguments.push_back(nodes[id]->outputs[0].get());
     for (const auto [id, port] : source->results) function.results.push_back(nodes[id]->outputs[port].get());
@@ -157,15 +163,20 @@ std::vector<Node> Graph::Import(std::string_view graph_def, const ImportOptions&
   compiler::SourceGraph source;
   ThrowIfError(source.Extend(proto));
 
-  const GraphScope at_the_top(*this);
-  const internal::Editing editing(*data_);
+  std::optional<GraphScope> at_the_top;
+  if (!is_current()) at_the_top.emplace(*this);
+  const internal::Editing editing(*data_, where);
   Block& top = data_->top;
   NewNodes nodes = Importer(*data_, source.library(), where)
                        .Convert(source.graph(), top, FindReplaced(source, options.inputs, top),
                                 [&](NodeId id, NodeData& node) { AddRecordedShapes(proto.node(id), node); });
-  const NameScope scope(options.prefix);
+  const NameScope scope(options.prefix.empty() ? internal::CurrentContext().prefix : options.prefix);
   for (const auto& node : nodes) {
     node->name = scope.prefix() + node->name;
+    // Two loops of one frame name would be taken for one.
+    if (const auto* frame = node->op->attrs.Find<std::string>("frame_name"))
+      SetAttrs(*node, {{"frame_name", scope.prefix() + *frame}});
+    ApplyPlacement(*node);
     if (top.by_name.contains(node->name))
       throw Error(InvalidArgument("A node is named '", node->name, "' already. Import under a prefix"));
   }

@@ -22,7 +22,7 @@ StatusOr<kernels::Shapes> InferShapes(NodeData& node, std::span<const kernels::I
   GM_ASSIGN_OR_RETURN(kernels::Shapes outputs, op.def->shape(kernels::ShapeContext(op, inputs, shapes)));
   for (const Shape& shape : outputs) GM_RETURN_IF_ERROR(shape.Check());
 
-  const auto might_matter = [](const ValueData* input) { return input->tensor.defined() && input->feedable; };
+  const auto might_matter = [](const ValueData* input) { return input->tensor.defined() && !input->relied_on; };
   if (std::ranges::none_of(node.inputs, might_matter)) return outputs;
   // If the known values made a difference, feeding others would make the shapes wrong.
   const absl::InlinedVector<kernels::Input, 4> unknown(inputs.size(), {nullptr, false});
@@ -86,7 +86,9 @@ void RelyOn(ValueData& value) {
   for (std::vector<ValueData*> pending = {&value}; !pending.empty();) {
     ValueData& next = *pending.back();
     pending.pop_back();
-    if (!std::exchange(next.feedable, false)) continue;
+    if (std::exchange(next.relied_on, true)) continue;
+    next.feedable = false;
+    if (!next.tensor.defined()) continue;
     if (next.captured != nullptr) pending.push_back(next.captured);
     pending.insert(pending.end(), next.node->inputs.begin(), next.node->inputs.end());
   }

@@ -79,7 +79,7 @@ void CheckBelongs(const Value& input, const Block& block, Location where) {
 NodeData& AddNode(BoundOp bound, std::string_view name, std::vector<FunctionData*> functions) {
   const Context& context = CurrentContext();
   Block& block = *context.block;
-  const Editing editing(*block.graph);
+  const Editing editing(*block.graph, bound.where);
   for (const Value& input : bound.inputs) CheckBelongs(input, block, bound.where);
   if (OnlyMeasuresForwardValue(block, bound)) {
     const NodeData& measured = *bound.inputs[0].data().node;
