@@ -123,7 +123,7 @@ ControlDependencies::ControlDependencies(const Values& values) {
   context().controls = std::move(group);
 }
 
-AttrScope::AttrScope(const std::map<std::string, std::optional<AttrValue>>& attrs) {
+AttrScope::AttrScope(const Map& attrs) {
   for (const auto& [name, value] : attrs) {
     if (!name.starts_with('_'))
       throw Error(InvalidArgument("An attribute for every op must start with '_', but '", name, "' does not"));
@@ -131,11 +131,11 @@ AttrScope::AttrScope(const std::map<std::string, std::optional<AttrValue>>& attr
   }
 }
 
-KernelLabels::KernelLabels(const std::map<std::string, std::string>& labels) {
+KernelLabels::KernelLabels(const Map& labels) {
   for (const auto& [op, label] : labels) context().kernel_labels[op] = label;
 }
 
-GradientOverride::GradientOverride(const std::map<std::string, std::string>& rules) {
+GradientOverride::GradientOverride(const Map& rules) {
   for (const auto& [op, rule] : rules) context().gradient_rules[op] = rule;
 }
 

@@ -85,19 +85,25 @@ class ControlDependencies : Scope {
 // Gives new nodes these attributes, whose names start with an underscore. An empty one hides an outer scope's.
 class AttrScope : Scope {
  public:
-  explicit AttrScope(const std::map<std::string, std::optional<AttrValue>>& attrs);
+  using Map = std::map<std::string, std::optional<AttrValue>>;
+  explicit AttrScope(const Map& attrs);
+  explicit AttrScope(std::initializer_list<Map::value_type> attrs) : AttrScope(Map(attrs)) {}
 };
 
 // By op: the label of the kernel that new nodes run, or "" for the usual one. Applies to eager ops too.
 class KernelLabels : Scope {
  public:
-  explicit KernelLabels(const std::map<std::string, std::string>& labels);
+  using Map = std::map<std::string, std::string>;
+  explicit KernelLabels(const Map& labels);
+  explicit KernelLabels(std::initializer_list<Map::value_type> labels) : KernelLabels(Map(labels)) {}
 };
 
 // By op: the name of the gradient rule to use for new nodes. Applies to eager ops too.
 class GradientOverride : Scope {
  public:
-  explicit GradientOverride(const std::map<std::string, std::string>& rules);
+  using Map = std::map<std::string, std::string>;
+  explicit GradientOverride(const Map& rules);
+  explicit GradientOverride(std::initializer_list<Map::value_type> rules) : GradientOverride(Map(rules)) {}
 };
 
 // Leaves the functions that are being built, so that new nodes go to the graph around them and run once. Keeps the
