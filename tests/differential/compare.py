@@ -109,7 +109,7 @@ def main():
     cases.import_files("cases_*.py")
 
     outcomes = collections.defaultdict(collections.Counter)
-    with sessions.graphmill_target(flags) as target, np.errstate(all="ignore"):
+    with sessions.graphmill_task(flags) as (target, _), np.errstate(all="ignore"):
         for op, generator in cases.GENERATORS:
             for turn in range(flags.rounds):
                 name = f"{op}/{generator.__name__}/{turn}"

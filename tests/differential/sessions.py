@@ -2,7 +2,10 @@
 
 import argparse
 import contextlib
+import re
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import tensorflow as tf
@@ -19,17 +22,21 @@ def argument_parser(description):
 
 
 @contextlib.contextmanager
-def graphmill_target(flags):
-    """Starts one task on loopback, and yields its target."""
+def graphmill_task(flags):
+    """Starts one task on loopback, and yields its target and its process id."""
     command = ["timeout", str(flags.timeout), flags.program, "up", "--workers", "1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as cluster:
+    with (
+        tempfile.NamedTemporaryFile("a") as log,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as cluster,
+    ):
         try:
             target = cluster.stdout.readline().strip()
             if not target:
                 raise SystemExit(f"{flags.program} did not start. Run `make`, or give --program.")
-            yield target
+            yield target, int(re.search(r"\(pid (\d+)\)", Path(log.name).read_text())[1])
         finally:
             cluster.terminate()
+            print(Path(log.name).read_text(), end="", file=sys.stderr)
 
 
 def open_session(target, graph):

@@ -9,6 +9,7 @@ import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
+import ctypes
 import re
 import sys
 import time
@@ -47,20 +48,28 @@ def build(case, repeats):
     return graph, feeds
 
 
-def seconds_each(case, targets, repeats, steps):
-    """For each target, the time of one run of the op. They take turns, so that a busy machine slows them alike."""
+def cpu_clock(pid):
+    """A function that gives the CPU time that a process has used."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return lambda: time.clock_gettime(clock.value)
+
+
+def seconds_each(case, clocks, repeats, steps):
+    """By each target's clock, the time of one run of the op. They take turns, so that noise hits them alike."""
     graph, feeds = build(case, repeats)
-    opened = [sessions.open_session(target, graph) for target in targets]
-    best = [{"idle": float("inf"), "work": float("inf")} for _ in targets]
+    opened = [sessions.open_session(target, graph) for target in clocks]
+    best = [{"idle": float("inf"), "work": float("inf")} for _ in clocks]
     try:
         for session in opened:
             session.run("fill", feeds)
         for _ in range(steps):
-            for session, times in zip(opened, best, strict=True):
+            for session, clock, times in zip(opened, clocks.values(), best, strict=True):
                 for node in times:
-                    start = time.perf_counter()
+                    start = clock()
                     session.run(node)
-                    times[node] = min(times[node], time.perf_counter() - start)
+                    times[node] = min(times[node], clock() - start)
     finally:
         for session in opened:
             session.close()
@@ -70,12 +79,15 @@ def seconds_each(case, targets, repeats, steps):
 def main():
     parser = sessions.argument_parser(__doc__)
     parser.add_argument("--steps", type=int, default=10, help="steps to take the best of")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; best under taskset -c 0")
     flags = parser.parse_args()
     cases.import_files("speed_*.py")
 
     slow = 0
-    with sessions.graphmill_target(flags) as target:
-        targets = [target, sessions.TENSORFLOW]
+    with sessions.graphmill_task(flags) as (target, pid):
+        clocks = dict.fromkeys([target, sessions.TENSORFLOW], time.perf_counter)
+        if flags.cpu_time:
+            clocks = {target: cpu_clock(pid), sessions.TENSORFLOW: time.process_time}
         print(f"{'Case':<64}{'graphmill µs':>14}{'TensorFlow µs':>15}{'Ratio':>8}")
         for benchmark in cases.BENCHMARKS:
             for label, case in benchmark(cases.Draw(benchmark.__name__)):
@@ -83,9 +95,9 @@ def main():
                 if not re.search(flags.regex, name):
                     continue
                 try:
-                    rough = max(seconds_each(case, targets, repeats=1, steps=2))
+                    rough = max(seconds_each(case, clocks, repeats=1, steps=2))
                     repeats = max(1, min(MOST_REPEATS, round(STEP_SECONDS / rough)))
-                    ours, theirs = seconds_each(case, targets, repeats, flags.steps)
+                    ours, theirs = seconds_each(case, clocks, repeats, flags.steps)
                 except tf.errors.OpError as error:
                     sys.exit(f"{name} failed: {error.message}")
                 is_slow = theirs / ours < SLOW_RATIO
