@@ -60,6 +60,7 @@ GradientRules& GradientRules::Global() {
     AddFunctionRules(*rules);
     AddGatherRules(*rules);
     AddMathRules(*rules);
+    AddNnRules(*rules);
     AddReductionRules(*rules);
     return rules;
   }();

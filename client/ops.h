@@ -8,4 +8,5 @@
 #include "client/ops/functions.h"
 #include "client/ops/index.h"
 #include "client/ops/math.h"
+#include "client/ops/nn.h"
 #include "client/ops/state.h"

@@ -6,6 +6,7 @@
 #include "kernels/basic.h"
 #include "kernels/control.h"
 #include "kernels/math/math_ops.h"
+#include "kernels/nn/nn_ops.h"
 #include "kernels/state/state_ops.h"
 
 namespace graphmill::kernels {
@@ -61,6 +62,7 @@ OpRegistry& OpRegistry::Global() {
     AddControlOps(*ops);
     AddArrayOps(*ops);
     AddMathOps(*ops);
+    AddNnOps(*ops);
     AddStateOps(*ops);
     return ops;
   }();

@@ -11,6 +11,7 @@ void AddControlFlowRules(GradientRules& rules);
 void AddFunctionRules(GradientRules& rules);
 void AddGatherRules(GradientRules& rules);
 void AddMathRules(GradientRules& rules);
+void AddNnRules(GradientRules& rules);
 void AddReductionRules(GradientRules& rules);
 
 }  // namespace graphmill

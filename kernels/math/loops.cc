@@ -124,8 +124,13 @@ LoopTable TableFor([[maybe_unused]] InstructionSet set) {
   return table;
 }
 
+InstructionSet& CurrentSet() {
+  static InstructionSet set = AvailableInstructionSets().back();
+  return set;
+}
+
 LoopTable& CurrentTable() {
-  static LoopTable table = TableFor(AvailableInstructionSets().back());
+  static LoopTable table = TableFor(CurrentSet());
   return table;
 }
 
@@ -148,6 +153,11 @@ std::vector<InstructionSet> AvailableInstructionSets() {
   return sets;
 }
 
-void UseInstructionSet(InstructionSet set) { CurrentTable() = TableFor(set); }
+InstructionSet CurrentInstructionSet() { return CurrentSet(); }
+
+void UseInstructionSet(InstructionSet set) {
+  CurrentSet() = set;
+  CurrentTable() = TableFor(set);
+}
 
 }  // namespace graphmill::kernels

@@ -96,6 +96,9 @@ enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
 // Those that this build has and this CPU can run, narrowest first. Loops() starts with the last.
 std::vector<InstructionSet> AvailableInstructionSets();
 
+// The one that Loops() is built for.
+InstructionSet CurrentInstructionSet();
+
 // Switches to one of them, for kernels that are made from now on. No kernel may be running.
 void UseInstructionSet(InstructionSet set);
 

@@ -181,7 +181,9 @@ TEST(GradientRules, EachHasACase) {
 
 TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
   // Dataflow loops and their stacks come only from imported graphs, and Gradients() takes functional ones.
-  const std::set<std::string> without = {"Enter", "Exit", "Merge", "NextIteration", "StackPushV2", "Switch"};
+  std::set<std::string> without = {"Enter", "Exit", "Merge", "NextIteration", "StackPushV2", "Switch"};
+  // The second derivative of MaxPool would need the positions of the maxima, which no op gives.
+  without.insert({"MaxPoolGrad", "MaxPoolGradV2"});
   for (const auto& [name, def] : kBuiltInOps) {
     const auto may_be_floating = [&signature = def.signature](const kernels::ArgSpec& arg) {
       if (arg.is_ref || arg.type_attr.empty()) return FloatingTypes::kSet.contains(arg.dtype) && !arg.is_ref;

@@ -1,0 +1,12 @@
+#include "kernels/nn/nn_ops.h"
+
+namespace graphmill::kernels {
+
+void AddNnOps(OpRegistry& ops) {
+  AddChannelOps(ops);
+  AddConvolutionOps(ops);
+  AddPoolingOps(ops);
+  AddSoftmaxOps(ops);
+}
+
+}  // namespace graphmill::kernels
