@@ -2,6 +2,7 @@
 #
 #   make          builds build/bin/graphmill
 #   make demo     runs a loop across three processes
+#   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
 #   make bench    times the C++ library
 #   make lint     runs the formatters' checks and the linters
@@ -11,7 +12,7 @@ JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
 
-.PHONY: all demo bench test lint format clean
+.PHONY: all demo train bench test lint format clean
 .NOTPARALLEL:
 
 all:
@@ -22,6 +23,11 @@ all:
 demo: all
 	$(BUILD) --target placement_example
 	build/bin/placement_example
+
+train: all
+	@deploy/setup.sh datasets
+	$(BUILD) --target fashion_mnist_example
+	build/bin/fashion_mnist_example
 
 bench: all
 	$(BUILD) --target library_benchmark

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [browser] [acceptance]
+# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [browser] [datasets] [acceptance]
 # With none named, it is build. Needs root or sudo only if something is missing.
 set -eu
 
@@ -10,14 +10,15 @@ packages_for() {
       echo g++ make cmake ninja-build ccache \
         libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev libre2-dev \
         libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
-        libbenchmark-dev \
+        libbenchmark-dev zlib1g-dev \
         prometheus-cpp-dev libfaketime
       ;;
     lint) echo git clang-format clang-tidy shellcheck python3-venv ;;
     browser) echo chromium ;;
+    datasets) echo dataset-fashion-mnist ;;
     acceptance) echo iproute2 python3-venv ;;
     *)
-      echo "usage: $0 [build] [lint] [browser] [acceptance]" >&2
+      echo "usage: $0 [build] [lint] [browser] [datasets] [acceptance]" >&2
       return 2
       ;;
   esac

@@ -5,3 +5,6 @@ foreach(source ${examples})
   target_link_libraries(${name}_example graphmill::client)
   add_dependencies(${name}_example graphmill)
 endforeach()
+
+find_package(ZLIB REQUIRED)
+target_link_libraries(fashion_mnist_example ZLIB::ZLIB)
