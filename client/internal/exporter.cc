@@ -49,8 +49,8 @@ std::vector<const NodeData*> Outdated(std::span<NodeData* const> changes, size_t
     }
   };
   add(changes);
-  for (size_t next = 0; next < outdated.size(); ++next) {
-    const NodeData& node = *outdated[next];
+  for (size_t next = 0; next < outdated.size();) {  // The list grows on the way.
+    const NodeData& node = *outdated[next++];
     add(node.done.consumers);
     for (const auto& output : node.outputs) add(output->consumers);
   }
