@@ -30,10 +30,6 @@ struct TensorArrayOptions {
 //
 //   auto squares = TensorArray(float32, 2).Write(0, x * x).Write(1, y * y);
 //   Value both = squares.Stack();
-//
-// It can be differentiated again and again, but only once through an element that is read more than once. As in
-// TensorFlow, a gradient fixes the size and shapes that the array has by then. So in a graph, where these are still
-// open, a read that is differentiated must follow all writes but those that use its result.
 class TensorArray {
  public:
   TensorArray(DType dtype, const Operand& size, const TensorArrayOptions& options = {});

@@ -48,7 +48,25 @@ Status TensorArray::Write(int64_t index, Tensor value) {
   }
   slot.shape = Remember(value.shape());
   slot.value = std::move(value);
+  return gradients_.empty() ? OkStatus() : TellGradients(index, slot.value.shape());
+}
+
+Status TensorArray::TellGradients(int64_t index, const Shape& shape) {
+  for (const auto& [source, gradient] : gradients_) {
+    if (gradient->closed()) continue;
+    const Shape gradient_shape = gradient->prefix_.Appending(shape);
+    GM_RETURN_IF_ERROR(gradient_shape.Check());
+    GM_RETURN_IF_ERROR(gradient->GrowTo(index + 1));
+    int32_t& known = gradient->slots_[index].shape;
+    if (known == Slot::kNoShape) known = gradient->Remember(gradient_shape);
+    GM_RETURN_IF_ERROR(gradient->TellGradients(index, gradient_shape));
+  }
   return OkStatus();
+}
+
+void TensorArray::SetSplitSize(int64_t size) {
+  split_size_ = size;
+  for (const auto& [source, gradient] : gradients_) gradient->SetSplitSize(size);
 }
 
 Status TensorArray::Accumulate(int64_t index, Tensor value) {
@@ -59,7 +77,6 @@ Status TensorArray::Accumulate(int64_t index, Tensor value) {
   }
   if (slot.value.defined()) {
     GM_ASSIGN_OR_RETURN(value, Add(std::move(slot.value), value));
-    has_sums_ = true;
   }
   slot.value = std::move(value);
   return OkStatus();
@@ -104,21 +121,22 @@ int32_t TensorArray::Remember(const Shape& shape) {
 }
 
 StatusOr<std::shared_ptr<TensorArray>> TensorArray::Gradient(const std::string& source, const Shape& prefix) {
-  options_.dynamic_size = false;
-  if (has_sums_) return Error("Unable to create a gradients TensorArray, because an index was written more than once");
   if (const auto found = gradients_.find(source); found != gradients_.end()) return found->second;
   if (gradient_order_ == kMaxGradientOrder) return Error("Gradients may nest at most ", kMaxGradientOrder, " deep");
 
+  // Each of the writes that add up in a gradient array becomes a read of the array after it.
   auto gradient =
       std::make_shared<TensorArray>(ResourceName{name().device, name().container, Cat(name().name, "@", source)},
                                     Options{.dtype = dtype(),
                                             .element_shape = prefix.Appending(element_shape()),
+                                            .clear_after_read = gradient_order_ == 0,
                                             .identical_element_shapes = options_.identical_element_shapes});
   GM_RETURN_IF_ERROR(gradient->element_shape().Check());
   for (const Shape& shape : shapes_)
     GM_RETURN_IF_ERROR(gradient->shapes_.emplace_back(prefix.Appending(shape)).Check());
   GM_RETURN_IF_ERROR(gradient->GrowTo(size()));
   for (int64_t index = 0; index < size(); ++index) gradient->slots_[index].shape = slots_[index].shape;
+  gradient->prefix_ = prefix;
   gradient->split_size_ = split_size_;
   gradient->gradient_order_ = gradient_order_ + 1;
   return gradients_[source] = std::move(gradient);

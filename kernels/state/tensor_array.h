@@ -49,12 +49,12 @@ class TensorArray final : public Resource {
 
   // The gradient of a split is a concatenation of as many elements, even if the array has grown since.
   void NoteSplit() {
-    if (gradient_order_ == 0) split_size_ = size();
+    if (gradient_order_ == 0) SetSplitSize(size());
   }
   int64_t concat_size() const { return gradient_order_ > 0 ? split_size_.value_or(size()) : size(); }
 
   // The array in which `source` gathers gradients, made on first use. Its elements have the shapes of this one's,
-  // after `prefix`. Fixes the size of this array.
+  // after `prefix`, including those written later: nothing orders a gradient after writes that it does not depend on.
   StatusOr<std::shared_ptr<TensorArray>> Gradient(const std::string& source, const Shape& prefix);
 
   // Closes the array for good.
@@ -70,6 +70,8 @@ class TensorArray final : public Resource {
   };
 
   int32_t Remember(const Shape& shape);
+  Status TellGradients(int64_t index, const Shape& shape);
+  void SetSplitSize(int64_t size);
   Status Accumulate(int64_t index, Tensor value);
   Status FillWithZeros(int64_t index);
 
@@ -84,7 +86,7 @@ class TensorArray final : public Resource {
   std::optional<int64_t> split_size_;
   std::map<std::string, std::shared_ptr<TensorArray>> gradients_;
   int gradient_order_ = 0;  // 1 for a gradient array, 2 for its gradient, and so on.
-  bool has_sums_ = false;
+  Shape prefix_;            // What a gradient array's elements have before the forward array's shapes.
   bool closed_ = false;
 };
 

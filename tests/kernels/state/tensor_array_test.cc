@@ -155,10 +155,30 @@ TEST_F(TensorArrayOps, GradientsAddUpForEachSource) {
   EXPECT_THAT(three, IsTensor(Scalar(3.0F)));
   EXPECT_THAT(Read(Gradient(array, "other"), 1), IsTensor(Scalar(0.0F)));
   EXPECT_THAT(Read(Gradient(array), 0), IsTensor(Vector({0.0F, 0.0F}))) << "the shape outlasts the cleared value";
-  EXPECT_THAT(Write(array, 2, three), IsInvalid("not resizeable"));
 
   const Tensor batched = op_("TensorArrayGradWithShape", {array, flow_, Vector({3})}, {{"source", std::string("j")}});
   EXPECT_EQ(Read(batched, 0).shape(), (Shape{3, 2}));
+}
+
+TEST_F(TensorArrayOps, AGradientFollowsLaterWrites) {
+  const Tensor array = Make(1, {{"dynamic_size", true}});
+  const Tensor first = Gradient(array);
+  const Tensor second = Gradient(first);
+  Must(Write(array, 0, Vector({1.0F, 1.0F})));
+  Must(Write(array, 2, Vector({1.0F})));
+  Must(Write(first, 2, Vector({5.0F})));
+  EXPECT_THAT(Read(first, 0), IsTensor(Vector({0.0F, 0.0F})));
+  EXPECT_THAT(Read(first, 2), IsTensor(Vector({5.0F})));
+  EXPECT_THAT(Read(second, 2), IsTensor(Vector({0.0F})));
+}
+
+TEST_F(TensorArrayOps, ASumOfGradientsCanBeDifferentiated) {
+  const Tensor first = Gradient(Make(1));
+  Must(Write(first, 0, Scalar(1.0F)));
+  Must(Write(first, 0, Scalar(2.0F)));
+  Must(Write(Gradient(first), 0, Scalar(4.0F)));
+  EXPECT_THAT(Read(Gradient(first), 0), IsTensor(Scalar(4.0F)));
+  EXPECT_THAT(Read(Gradient(first), 0), IsTensor(Scalar(4.0F))) << "once for each term";
 }
 
 TEST_F(TensorArrayOps, AChainOfGradientsIsBounded) {
