@@ -8,6 +8,7 @@
 #include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/log.h"
+#include "cli/ops.h"
 #include "cli/stats.h"
 #include "cli/status.h"
 #include "client/master_stub.h"
@@ -155,6 +156,14 @@ CLI::App& AddStatus(CLI::App& app, StatusOptions& options) {
   return command;
 }
 
+CLI::App& AddOps(CLI::App& app, OpsOptions& options) {
+  CLI::App& command = *app.add_subcommand("ops", "List the ops, with their devices and dtypes");
+  command.add_option("NAME", options.patterns, "List only those with this in their name")->type_name("");
+  command.add_flag("--markdown", options.markdown, "Print the manual's page");
+  command.footer("Example:\n  graphmill ops conv pool");
+  return command;
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Runs dataflow graphs across processes, for TensorFlow's clients and its own.", "graphmill");
   app.set_version_flag("--version", "graphmill " GRAPHMILL_VERSION);
@@ -171,6 +180,8 @@ int Main(int argc, char** argv) {
   StatusOptions status_options;
   const CLI::App& check = AddCheck(app, check_options);
   const CLI::App& status = AddStatus(app, status_options);
+  OpsOptions ops_options;
+  const CLI::App& ops = AddOps(app, ops_options);
   app.footer("Example:\n  graphmill up --workers 3 -- graphmill run graph.pbtxt --fetch result");
 
   try {
@@ -189,6 +200,7 @@ int Main(int argc, char** argv) {
   }
   if (up) return ExitCode(Up(up_options));
   if (check) return ExitCode(CatchOutOfMemory([&] { return Check(check_options); }));
+  if (ops) return ExitCode(ListOps(ops_options));
   if (status) return ExitCode(ShowStatus(status_options));
   if (run) return ExitCode(CatchOutOfMemory([&] { return Run(run_options); }));
   if (stats) return ExitCode(CatchOutOfMemory([&] { return Stats(stats_options); }));

@@ -3,15 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 
+#include "kernels/dtype_sets.h"
+
 namespace graphmill::kernels {
 namespace {
 
 std::optional<DTypeSet> DTypesNamed(std::string_view name) {
-  static constexpr std::pair<std::string_view, DTypeSet> kSets[] = {
-      {"signed", SignedTypes::kSet},     {"unsigned", UnsignedTypes::kSet}, {"integer", IntegerTypes::kSet},
-      {"floating", FloatingTypes::kSet}, {"complex", ComplexTypes::kSet},   {"real", RealTypes::kSet},
-      {"numeric", NumericTypes::kSet},   {"plain", PlainTypes::kSet},       {"type", AllTypes::kSet}};
-  for (const auto& [set_name, set] : kSets) {
+  for (const auto& [set_name, set] : kNamedDTypeSets) {
     if (set_name == name) return set;
   }
   const std::optional<DType> dtype = DTypeNamed(name);

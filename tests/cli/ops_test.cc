@@ -1,0 +1,18 @@
+#include "tests/cli/shell.h"
+
+namespace graphmill::test {
+namespace {
+
+using Ops = FromAShell;
+
+TEST_F(Ops, ListsThoseThatMatchWithTheirDTypes) {
+  EXPECT_EQ(Shell("graphmill ops ensureshape TOBOOL"),
+            "EnsureShape  CPU  T: any\nToBool       CPU  T: plain, string\nexit 0\n");
+}
+
+TEST_F(Ops, NamesAPatternThatMatchesNone) {
+  EXPECT_THAT(Shell("graphmill ops Identity Teleport"), Says("No op has 'Teleport' in its name", 1));
+}
+
+}  // namespace
+}  // namespace graphmill::test
