@@ -24,8 +24,8 @@ bool IsLegacyType(absl::string_view word) { return word == "cpu" || word == "CPU
 
 bool ReadPart(absl::string_view part, DeviceName& name) {
   std::vector<absl::string_view> fields = absl::StrSplit(part, ':');
-  if (fields.size() < 2) return false;
   if (IsLegacyType(fields[0])) fields.insert(fields.begin(), "device");
+  if (fields.size() < 2) return false;
   if (fields[0] == "device" && fields.size() <= 3) {
     const std::string type = IsLegacyType(fields[1]) ? absl::AsciiStrToUpper(fields[1]) : std::string(fields[1]);
     return ReadWord(type, name.type) && ReadNumber(fields.size() == 3 ? fields[2] : "*", name.id);

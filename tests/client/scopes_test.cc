@@ -181,9 +181,9 @@ TEST_F(Placing, AFunctionHasTheLastWordUnlessNullHidesIt) {
 
 // DeviceStackTest.testBasicDeviceAssignmentMetadata
 TEST_F(Placing, DevicesAreKeptInOneSpelling) {
-  EXPECT_EQ(DeviceWithin("/cpu:*"), "/device:CPU:*");
-  EXPECT_EQ(DeviceWithin("/cpu:*", "/cpu:0"), "/device:CPU:0");
-  EXPECT_EQ(DeviceWithin(DeviceFunction([](const Node&) { return "/cpu:*"; })), "/device:CPU:*");
+  EXPECT_EQ(DeviceWithin("/cpu"), "/device:CPU:*");
+  EXPECT_EQ(DeviceWithin("/cpu", "/cpu:0"), "/device:CPU:0");
+  EXPECT_EQ(DeviceWithin(DeviceFunction([](const Node&) { return "/cpu"; })), "/device:CPU:*");
 }
 
 // DeviceTest.testNestingErrorGraph, DeviceTest.testNestingErrorEager, DeviceTest.testEagerBackingDevice
