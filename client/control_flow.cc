@@ -140,16 +140,8 @@ Values Branch(const Operand& selector, bool is_predicate, const std::vector<Body
 }
 
 struct Recordings::Table {
-  struct Recording {
-    std::shared_ptr<GraphData> graph;
-    FunctionData* function = nullptr;
-    std::any like;
-    size_t results = 0;
-  };
-
   std::string name;
   std::recursive_mutex mutex;
-  std::map<std::pair<const GraphData*, std::string>, Recording> by_signature;
   bool is_recording = false;
 };
 
@@ -165,7 +157,9 @@ Values Recordings::Call(const Operands& arguments, std::string signature, const 
   const std::lock_guard lock(table_->mutex);
   if (table_->is_recording)
     caller.Fail(InvalidArgument("Function '", table_->name, "' calls itself, which a graph cannot record"));
-  Table::Recording& recording = table_->by_signature[{&CurrentGraph(), signature}];
+  std::unique_lock graph_lock(CurrentGraph().mutex);
+  Recording& recording = CurrentGraph().recordings[{table_, signature}];
+  graph_lock.unlock();
   if (recording.function == nullptr) {
     FunctionData& function = NewFunction(CurrentGraph(), table_->name);
     table_->is_recording = true;
@@ -174,7 +168,7 @@ Values Recordings::Call(const Operands& arguments, std::string signature, const 
     Values parameters;
     for (const Value& input : inputs) parameters.push_back(AddArgument(function, input.data(), input.shape()));
     for (const Value& result : AsValues(CallBack(body, parameters))) AddResult(function, result);
-    recording = {function.graph->shared_from_this(), &function, like, function.results.size()};
+    recording = {&function, like, function.results.size()};
   }
   like = recording.like;
   const Node node = Handle(AddCall(*recording.function, inputs));

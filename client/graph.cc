@@ -33,6 +33,7 @@ Graph::Graph() : data_(std::make_shared<GraphData>()) {}
 Graph::~Graph() {
   const std::lock_guard lock(data_->mutex);
   data_->collections.clear();
+  data_->recordings.clear();
 }
 
 bool Graph::is_current() const { return internal::CurrentContext().block.get() == &data_->top; }

@@ -34,10 +34,10 @@ struct Feed {
 };
 
 struct RunOptions {
-  std::vector<Feed> feeds;
+  std::vector<Feed> feeds = {};
   bool trace = false;
   std::chrono::milliseconds timeout{0};  // Past it, the step fails with DEADLINE_EXCEEDED on every task.
-  std::stop_token stop;                  // A request to stop fails it with CANCELLED.
+  std::stop_token stop = {};             // A request to stop fails it with CANCELLED.
 };
 
 // What a step gave, in the order asked for. A node without outputs gives an undefined tensor.

@@ -114,6 +114,13 @@ struct VariableData {
   bool trainable;
 };
 
+// What a Function came to for one signature.
+struct Recording {
+  FunctionData* function = nullptr;
+  std::any like;  // The structure of its results.
+  size_t results = 0;
+};
+
 struct GraphData : std::enable_shared_from_this<GraphData> {
   static constexpr int kProducerVersion = 1994;  // TensorFlow 2.18's.
 
@@ -129,8 +136,9 @@ struct GraphData : std::enable_shared_from_this<GraphData> {
   std::vector<NodeData*> changes;
   std::atomic<uint64_t> version = 0;  // Grows with each node of the top block, and each change.
 
-  // Emptied when the Graph goes, since its items may hold the graph.
+  // These two are emptied when the Graph goes, since their items may hold the graph.
   std::map<std::string, std::vector<std::any>> collections;
+  std::map<std::pair<std::shared_ptr<const void>, std::string>, Recording> recordings;  // By Function and signature.
 };
 
 inline Value Handle(ValueData& value) { return Value({value.node->block->graph->shared_from_this(), &value}); }

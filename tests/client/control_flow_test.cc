@@ -1,5 +1,6 @@
 // Loops, branches and functions, and what their gradients do to the graph. gradient_rules_test.cc checks the numbers.
 
+#include "client/internal/graph_data.h"
 #include "tests/client/modes.h"
 
 namespace graphmill::test {
@@ -93,6 +94,16 @@ TEST_F(Recording, AFunctionIsRecordedOnceForEachKindOfArguments) {
   EXPECT_EQ(recordings, 1);
   EXPECT_EQ(shift(Constant({1, 2})).shape(), Shape{2});
   EXPECT_EQ(recordings, 2);
+}
+
+TEST(Function, KeepsNoGraphAlive) {
+  const Function twice("twice", [](const Value& x) { return Plus(x, x); });
+  std::weak_ptr<internal::GraphData> watched;
+  {
+    const Graph graph;
+    watched = twice(Constant(1)).data().node->block->graph->weak_from_this();
+  }
+  EXPECT_TRUE(watched.expired());
 }
 
 TEST_F(Recording, AValueLeavesABodyOnlyAsItsResult) {

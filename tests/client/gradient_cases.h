@@ -32,6 +32,7 @@ inline Tensor Sample(const Shape& shape, int seed = 0, DType dtype = float64) {
 
 inline std::vector<Tensor> Samples(const std::vector<Shape>& shapes, DType dtype = float64) {
   std::vector<Tensor> tensors;
+  tensors.reserve(shapes.size());
   for (const Shape& shape : shapes) tensors.push_back(Sample(shape, static_cast<int>(tensors.size()), dtype));
   return tensors;
 }
