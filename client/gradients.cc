@@ -62,6 +62,7 @@ GradientRules& GradientRules::Global() {
     AddMathRules(*rules);
     AddNnRules(*rules);
     AddReductionRules(*rules);
+    AddSelectionRules(*rules);
     return rules;
   }();
   return *table;

@@ -7,6 +7,8 @@
 #include "client/ops/debug.h"
 #include "client/ops/functions.h"
 #include "client/ops/index.h"
+#include "client/ops/layout.h"
 #include "client/ops/math.h"
 #include "client/ops/nn.h"
+#include "client/ops/selection.h"
 #include "client/ops/state.h"

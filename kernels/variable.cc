@@ -19,14 +19,18 @@ StatusOr<Tensor> Variable::Snapshot(DType dtype) const {
   return Tensor(value_).Frozen();
 }
 
+void Variable::Declare(const Shape& shape) {
+  const std::lock_guard lock(mutex_);
+  if (!value_.defined()) declared_ = shape;
+}
+
 Status Variable::Assign(Tensor value, bool keep_shape) {
   const std::lock_guard lock(mutex_);
-  if (value_.defined()) {
-    if (!Holds(value.dtype())) return Lacks(value.dtype());
-    if (keep_shape && value.shape() != value_.shape()) {
-      return InvalidArgument("Assign requires shapes of both tensors to match. Variable ", name().name, " has shape ",
-                             value_.shape(), ", and the value has shape ", value.shape());
-    }
+  if (value_.defined() && !Holds(value.dtype())) return Lacks(value.dtype());
+  const Shape& shape = value_.defined() ? value_.shape() : declared_;
+  if (keep_shape && !shape.CompatibleWith(value.shape())) {
+    return InvalidArgument("Assign requires shapes of both tensors to match. Variable ", name().name, " has shape ",
+                           shape, ", and the value has shape ", value.shape());
   }
   // Strings are never changed in place: a reader without the lock could follow a freed pointer.
   if (!name().is_reference || !IsPlain(value.dtype())) {

@@ -25,7 +25,10 @@ class Variable final : public Resource {
   // A whole value that no later write will change.
   StatusOr<Tensor> Snapshot(DType dtype) const;
 
-  // Replaces the value. With `keep_shape`, refuses to change the shape of an existing one.
+  // Says what shape the first value should have. Does nothing once there is one.
+  void Declare(const Shape& shape);
+
+  // Replaces the value. With `keep_shape`, refuses another shape than it has, or than was declared.
   Status Assign(Tensor value, bool keep_shape);
 
   void Clear() override;
@@ -44,6 +47,7 @@ class Variable final : public Resource {
 
   mutable std::recursive_mutex mutex_;
   Tensor value_;
+  Shape declared_ = Shape::UnknownRank();
 };
 
 }  // namespace graphmill::kernels

@@ -20,7 +20,7 @@ struct AtResource {
 
 Value Scatter(const char* op, const Variable& variable, const Operand& indices, const Operand& rows) {
   const AtResource at(variable.handle(), indices.where());
-  return Op(op, {variable.handle(), indices, rows}, {{"dtype", variable.dtype()}});
+  return Op(op, {variable.handle(), indices, Constant(rows, variable.dtype())});
 }
 
 const Gradient& Defined(const Gradient& gradient, const Variable& variable, const CalledAt& caller) {
@@ -42,6 +42,38 @@ Value ScatterUpdate(const Variable& variable, const Operand& indices, const Oper
 
 Value ScatterAdd(const Variable& variable, const Operand& indices, const Operand& rows) {
   return Scatter("ResourceScatterAdd", variable, indices, rows);
+}
+
+Value ScatterSub(const Variable& variable, const Operand& indices, const Operand& rows) {
+  return Scatter("ResourceScatterSub", variable, indices, rows);
+}
+
+Value ScatterMul(const Variable& variable, const Operand& indices, const Operand& rows) {
+  return Scatter("ResourceScatterMul", variable, indices, rows);
+}
+
+Value ScatterDiv(const Variable& variable, const Operand& indices, const Operand& rows) {
+  return Scatter("ResourceScatterDiv", variable, indices, rows);
+}
+
+Value ScatterMin(const Variable& variable, const Operand& indices, const Operand& rows) {
+  return Scatter("ResourceScatterMin", variable, indices, rows);
+}
+
+Value ScatterMax(const Variable& variable, const Operand& indices, const Operand& rows) {
+  return Scatter("ResourceScatterMax", variable, indices, rows);
+}
+
+Value ScatterNdUpdate(const Variable& variable, const Operand& positions, const Operand& updates) {
+  return Scatter("ResourceScatterNdUpdate", variable, positions, updates);
+}
+
+Value ScatterNdAdd(const Variable& variable, const Operand& positions, const Operand& updates) {
+  return Scatter("ResourceScatterNdAdd", variable, positions, updates);
+}
+
+Value ScatterNdSub(const Variable& variable, const Operand& positions, const Operand& updates) {
+  return Scatter("ResourceScatterNdSub", variable, positions, updates);
 }
 
 Value AssignSlice(const Variable& variable, const Index& index, const Operand& value) {

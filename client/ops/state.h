@@ -13,6 +13,15 @@ namespace graphmill {
 // `rows` has a row for each index, or is a scalar.
 Value ScatterUpdate(const Variable& variable, const Operand& indices, const Operand& rows);
 Value ScatterAdd(const Variable& variable, const Operand& indices, const Operand& rows);
+Value ScatterSub(const Variable& variable, const Operand& indices, const Operand& rows);
+Value ScatterMul(const Variable& variable, const Operand& indices, const Operand& rows);
+Value ScatterDiv(const Variable& variable, const Operand& indices, const Operand& rows);
+Value ScatterMin(const Variable& variable, const Operand& indices, const Operand& rows);
+Value ScatterMax(const Variable& variable, const Operand& indices, const Operand& rows);
+// `positions` are as for GatherNd(), and `updates` has the shape that it would give.
+Value ScatterNdUpdate(const Variable& variable, const Operand& positions, const Operand& updates);
+Value ScatterNdAdd(const Variable& variable, const Operand& positions, const Operand& updates);
+Value ScatterNdSub(const Variable& variable, const Operand& positions, const Operand& updates);
 Value AssignSlice(const Variable& variable, const Index& index, const Operand& value);
 
 // Reads those positions alone.

@@ -22,7 +22,7 @@ void AddIdentityRules(GradientRules& rules) {
   rules.Add("CheckNumerics", [](const Call& f, const Value& dy) {
     return CheckNumerics(dy, Cat("Gradient of ", f.attr<std::string>("message")));
   });
-  rules.Add("StopGradient");
+  for (const char* op : {"StopGradient", "Bitcast"}) rules.Add(op);
   rules.Add("PreventGradient", [](const Call& f, const Value& /*dy*/) -> Gradient {
     CalledAt(Location()).Fail(NotFound("Gradient explicitly disabled. Reason: ", f.attr<std::string>("message")));
   });
@@ -48,14 +48,37 @@ Value TileRule(const Call& f, const Value& dy) {
   return Sum(Reshape(dy, sizes), Range(0, SizeOf(sizes), 2));
 }
 
+GradientRules::InputRule WithSameArguments(const char* op) {
+  return [op](const Call& f, const Value& dy) {
+    Operands inputs(f.inputs().begin(), f.inputs().end());
+    inputs[0] = dy;
+    Attrs attrs;
+    for (const auto& [name, value] : f.attrs()) {
+      if (!name.starts_with('_')) attrs.Set(name, value);
+    }
+    return Op(op, inputs, std::move(attrs));
+  };
+}
+
 void AddLayoutRules(GradientRules& rules) {
   for (const char* op : {"Reshape", "ExpandDims", "Squeeze"})
     rules.Add(op, [](const Call& f, const Value& dy) { return ReshapeLike(dy, f.input(0)); });
   rules.Add("BroadcastTo", [](const Call& f, const Value& dy) { return SumToShapeOf(dy, f.input(0), dy.shape()); });
   rules.Add("ReverseV2", [](const Call& f, const Value& dy) { return Reverse(dy, f.input(1)); });
-  rules.Add("Transpose", [](const Call& f, const Value& dy) {
-    return Transpose(dy, InvertPermutation(FromFront(f.input(1), RankOf(dy))));
-  });
+  for (const char* op : {"Transpose", "ConjugateTranspose"}) {
+    rules.Add(op, [op](const Call& f, const Value& dy) {
+      return Op(op, {dy, InvertPermutation(FromFront(f.input(1), RankOf(dy)))});
+    });
+  }
+  rules.Add("Roll", [](const Call& f, const Value& dy) { return Roll(dy, -f.input(1), f.input(2)); });
+  // The gradient of each of these is the other op, with the same arguments.
+  for (const auto& pair : {std::pair{"MirrorPad", "MirrorPadGrad"},
+                           {"Diag", "DiagPart"},
+                           {"MatrixBandPart", "MatrixBandPart"},
+                           {"ReverseSequence", "ReverseSequence"}}) {
+    rules.Add(pair.first, WithSameArguments(pair.second));
+    rules.Add(pair.second, WithSameArguments(pair.first));
+  }
   rules.Add("Tile", TileRule);
 }
 
@@ -88,13 +111,23 @@ Value PaddingValueRule(const Call& f, const Value& dy) {
   return Sum(Where(Pad(Zeros(ShapeOf(f.input(0)), bool_), f.input(1), true), dy, 0));
 }
 
+Value SameSliceOf(const Call& f, const Value& dy) {
+  return Op("StridedSlice", {dy, f.input(1), f.input(2), f.input(3)}, SliceMasksOf(f));
+}
+
+Value WithSliceZeroed(const Call& f, const Value& dy) {
+  return Op("TensorStridedSliceUpdate", {dy, f.input(1), f.input(2), f.input(3), 0}, SliceMasksOf(f));
+}
+
 void AddSliceRules(GradientRules& rules) {
   rules.Add("Slice", SliceRule);
   rules.Add("Pad", PadRule);
   rules.Add("PadV2", PadRule, nullptr, PaddingValueRule);
   rules.Add("StridedSlice", StridedSliceRule);
-  rules.Add("StridedSliceGrad", nullptr, nullptr, nullptr, nullptr, [](const Call& f, const Value& dy) {
-    return Op("StridedSlice", {dy, f.input(1), f.input(2), f.input(3)}, SliceMasksOf(f));
+  rules.Add("StridedSliceGrad", nullptr, nullptr, nullptr, nullptr, SameSliceOf);
+  rules.Add("TensorStridedSliceUpdate", WithSliceZeroed, nullptr, nullptr, nullptr, [](const Call& f, const Value& dy) {
+    const Value slice = SameSliceOf(f, dy);
+    return SumToShapeOf(slice, f.input(4), slice.shape());
   });
 }
 

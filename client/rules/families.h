@@ -13,5 +13,6 @@ void AddGatherRules(GradientRules& rules);
 void AddMathRules(GradientRules& rules);
 void AddNnRules(GradientRules& rules);
 void AddReductionRules(GradientRules& rules);
+void AddSelectionRules(GradientRules& rules);
 
 }  // namespace graphmill

@@ -114,7 +114,7 @@ void AddGatherRules(GradientRules& rules) {
   for (const char* op : {"GatherNd", "ResourceGatherNd"}) rules.Add(op, GatherNdRule);
   rules.Add("UnsortedSegmentSum", SegmentSumRule);
   for (const char* op : {"DynamicStitch", "ParallelDynamicStitch"}) rules.AddJoint(op, StitchRule);
-  rules.Add("Unique", UniqueRule);
+  for (const char* op : {"Unique", "UniqueWithCounts"}) rules.Add(op, UniqueRule);
 }
 
 }  // namespace graphmill

@@ -7,6 +7,12 @@ void AddArrayOps(OpRegistry& ops) {
   AddLayoutOps(ops);
   AddJoinOps(ops);
   AddIndexOps(ops);
+  AddDiagonalOps(ops);
+  AddFormatOps(ops);
+  AddPadOps(ops);
+  AddSearchOps(ops);
+  AddShiftOps(ops);
+  AddSparseOps(ops);
 }
 
 }  // namespace graphmill::kernels

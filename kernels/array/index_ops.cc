@@ -1,21 +1,19 @@
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include <absl/container/flat_hash_map.h>
 
 #include "kernels/array/arguments.h"
 #include "kernels/array/array_ops.h"
+#include "kernels/array/element.h"
 #include "kernels/array/indexed_copy.h"
+#include "kernels/array/join.h"
+#include "kernels/array/strided_copy.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
 namespace {
-
-Status SetResult(KernelContext& c, StatusOr<Tensor> result) {
-  if (!result.ok()) return result.status();
-  c.set_output(0, *std::move(result));
-  return OkStatus();
-}
 
 StatusOr<Shape> GatherV2Shape(const ShapeContext& c) {
   GM_RETURN_IF_ERROR(WithRank(c.shape(2), 0, "axis").status());
@@ -26,13 +24,13 @@ StatusOr<Shape> GatherV2Shape(const ShapeContext& c) {
 KernelFunction MakeGatherV2(const KernelSetup& setup) {
   return [batch_dims = setup.attr<int64_t>("batch_dims")](KernelContext& c) {
     GM_ASSIGN_OR_RETURN(const int64_t axis, c.ScalarInt(2, "axis"));
-    return SetResult(c, Gather(c.input(0), c.input(1), axis, batch_dims));
+    return SetOutput(c, 0, Gather(c.input(0), c.input(1), axis, batch_dims));
   };
 }
 
 KernelFunction MakeGatherNd(const KernelSetup& setup) {
   return [zeros_for_bad = setup.attr<std::string>("bad_indices_policy") == "IGNORE"](KernelContext& c) {
-    return SetResult(c, GatherNd(c.input(0), c.input(1), zeros_for_bad));
+    return SetOutput(c, 0, GatherNd(c.input(0), c.input(1), zeros_for_bad));
   };
 }
 
@@ -81,14 +79,103 @@ Numbering NumberDistinct(const Tensor& x) {
 
 StatusOr<Shapes> UniqueShapes(const ShapeContext& c) {
   GM_ASSIGN_OR_RETURN(const Shape x, WithRank(c.shape(0), 1, "x"));
-  return Shapes{Shape::UnknownDims(1), x};
+  Shapes shapes(c.num_outputs(), Shape::UnknownDims(1));
+  shapes[1] = x;
+  return shapes;
 }
 
+// A third output counts each value's appearances.
 Status Unique(KernelContext& c) {
   const Numbering numbering = NumberDistinct(c.input(0));
+  c.set_output(0, TakeRows(c.input(0), numbering.firsts, {}));
   GM_RETURN_IF_ERROR(SetInts(c, 1, c.shape(0), numbering.numbers));
-  GM_ASSIGN_OR_RETURN(const Tensor firsts, FromInts(DType::kInt64, {std::ssize(numbering.firsts)}, numbering.firsts));
-  return SetResult(c, Gather(c.input(0), firsts));
+  if (c.num_outputs() == 2) return OkStatus();
+  Rows counts(numbering.firsts.size());
+  for (const int64_t number : numbering.numbers) ++counts[number];
+  return SetInts(c, 2, {std::ssize(counts)}, counts);
+}
+
+StatusOr<Shapes> ListDiffShapes(const ShapeContext& c) {
+  GM_RETURN_IF_ERROR(CheckVector(c, 0, "x"));
+  GM_RETURN_IF_ERROR(CheckVector(c, 1, "y"));
+  return Shapes(2, Shape::UnknownDims(1));
+}
+
+// With y put before x, the elements to keep are those whose values first appear after y.
+Status ListDiff(KernelContext& c) {
+  const Tensor& x = c.input(0);
+  const Tensor& y = c.input(1);
+  GM_ASSIGN_OR_RETURN(const Tensor both, Concatenate(x.dtype(), {}, std::array{y, x}, Ints{y.size(), x.size()}));
+  const Numbering numbering = NumberDistinct(both);
+  Rows kept;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (numbering.firsts[numbering.numbers[y.size() + i]] >= y.size()) kept.push_back(i);
+  }
+  c.set_output(0, TakeRows(x, kept, {}));
+  return SetInts(c, 1, {std::ssize(kept)}, kept);
+}
+
+int OneHotAxis(const ShapeContext& c) {
+  const int64_t axis = c.attr<int64_t>("axis");
+  return axis == -1 ? c.shape(0).rank() : axis;
+}
+
+StatusOr<Shape> OneHotShape(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(const int64_t depth, SizeArgument(c, 1, "depth"));
+  GM_RETURN_IF_ERROR(WithRank(c.shape(2), 0, "on_value").status());
+  GM_RETURN_IF_ERROR(WithRank(c.shape(3), 0, "off_value").status());
+  const Shape& indices = c.shape(0);
+  if (!indices.has_rank()) return indices;
+  if (const int64_t axis = c.attr<int64_t>("axis"); axis < -1 || axis > indices.rank()) {
+    return InvalidArgument("Expected axis to be -1 or between [0, ", indices.rank() + 1, "). But received: ", axis);
+  }
+  return indices.Inserting(OneHotAxis(c), depth);
+}
+
+// An index outside [0, depth) turns nothing on.
+Status OneHot(KernelContext& c) {
+  Tensor& output = c.output(0);
+  if (output.size() == 0) return OkStatus();
+  Fill(c.input(3), output, Layout(output.shape()));
+  const int axis = OneHotAxis(c);
+  const int64_t depth = output.dim(axis);
+  const int64_t inner = Extent(output.shape(), axis + 1, output.rank());
+  const Ints indices = c.ints(0);
+  const std::byte* on = c.input(2).raw();
+  VisitElement(output.dtype(), SizeOf(output.dtype()), [&]<class T>() {
+    for (int64_t start = 0; start < indices.size(); start += inner) {
+      for (int64_t i = 0; i < inner; ++i) {
+        const int64_t index = indices[start + i];
+        if (index >= 0 && index < depth) CopyRun<T>(on, output.raw() + (start * depth + index * inner + i) * sizeof(T));
+      }
+    }
+  });
+  return OkStatus();
+}
+
+StatusOr<Shapes> PartitionShapes(const ShapeContext& c) {
+  const Shape& data = c.shape(0);
+  const Shape& partitions = c.shape(1);
+  if (!data.has_rank() || !partitions.has_rank()) return UnknownOutputs(c);
+  if (data.rank() < partitions.rank() || !data.Slice(0, partitions.rank()).CompatibleWith(partitions)) {
+    return InvalidArgument("data.shape must start with partitions.shape, got data.shape = ", data,
+                           ", partitions.shape = ", partitions);
+  }
+  return Shapes(c.num_outputs(), data.From(partitions.rank()).Inserting(0, Shape::kUnknown));
+}
+
+Status Partition(KernelContext& c) {
+  GM_ASSIGN_OR_RETURN(const Rows parts, CheckedRows(c.input(1), c.num_outputs()));
+  Rows next(c.num_outputs());  // First each part's count, and then where in `order` its next row goes.
+  for (const int64_t part : parts) ++next[part];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
+  Rows order(parts.size());
+  for (int64_t row = 0; row < parts.size(); ++row) order[next[parts[row]]++] = row;
+  const Shape row_shape = c.output_shape(0).From(1);
+  for (int64_t part = 0, begin = 0; part < next.size(); begin = next[part++]) {
+    c.set_output(part, TakeRows(c.input(0), {order.data() + begin, order.data() + next[part]}, row_shape));
+  }
+  return OkStatus();
 }
 
 // Each data[i] is a row of one common shape for each element of indices[i].
@@ -139,7 +226,7 @@ void AddIndexOps(OpRegistry& ops) {
          "Gather<validate_indices: bool = true, Tparams, Tindices: int32|int64>(params: Tparams, indices: Tindices) -> "
          "(output: Tparams)")
       .StaticShape([](const ShapeContext& c) { return GatherShape(c.shape(0), c.shape(1)); })
-      .Kernel([](KernelContext& c) { return SetResult(c, Gather(c.input(0), c.input(1))); });
+      .Kernel([](KernelContext& c) { return SetOutput(c, 0, Gather(c.input(0), c.input(1))); });
   ops.Add(
          "GatherV2<batch_dims: int = 0, Tparams, Tindices: int16|int32|int64, Taxis: int32|int64>(params: Tparams, "
          "indices: Tindices, axis: Taxis) -> (output: Tparams)")
@@ -153,6 +240,22 @@ void AddIndexOps(OpRegistry& ops) {
   ops.Add("Unique<T: real|bool|string, out_idx: int32|int64 = int32>(x: T) -> (y: T, idx: out_idx)")
       .Shape(UniqueShapes)
       .Kernel(Unique);
+  ops.Add(
+         "UniqueWithCounts<T: real|bool|string, out_idx: int32|int64 = int32>(x: T) -> (y: T, idx: out_idx, count: "
+         "out_idx)")
+      .Shape(UniqueShapes)
+      .Kernel(Unique);
+  ops.Add("ListDiff<T: real|string, out_idx: int32|int64 = int32>(x: T, y: T) -> (out: T, idx: out_idx)")
+      .Shape(ListDiffShapes)
+      .Kernel(ListDiff);
+  ops.Add(
+         "OneHot<axis: int = -1, T, TI: uint8|int8|int32|int64 = int64>(indices: TI, depth: int32, on_value: T, "
+         "off_value: T) -> (output: T)")
+      .Shape(OneHotShape)
+      .Kernel(OneHot);
+  ops.Add("DynamicPartition<num_partitions: int >= 1, T>(data: T, partitions: int32) -> (outputs: num_partitions*T)")
+      .Shape(PartitionShapes)
+      .Kernel(Partition);
   for (const char* name : {"DynamicStitch", "ParallelDynamicStitch"}) {
     ops.Add(Cat(name, "<N: int >= 1, T>(indices: N*int32, data: N*T) -> (merged: T)"))
         .Shape(StitchedShape)

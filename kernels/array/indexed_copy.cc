@@ -1,5 +1,7 @@
 #include "kernels/array/indexed_copy.h"
 
+#include <limits>
+
 #include "common/parallel.h"
 #include "kernels/array/element.h"
 #include "kernels/array/layout.h"
@@ -9,14 +11,16 @@ namespace {
 
 enum class Indexed { kSource, kTarget };
 
-// Copies rows of `row_bytes`: those that `rows` names on one side, and consecutive ones on the other. Skips a negative
-// row.
-using RowLoop = void (*)(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes);
+// Copies rows of `row_bytes`: those that `rows` names on one side, and consecutive ones on the other. Skips a row
+// outside [first, last).
+using RowLoop = void (*)(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes,
+                         int64_t first, int64_t last);
 
 template <class T, Indexed kIndexed, bool kOneElement>
-void CopyRows(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes) {
+void CopyRows(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes, int64_t first,
+              int64_t last) {
   for (int64_t i = 0; i < rows.size(); ++i) {
-    if (rows[i] < 0) continue;
+    if (static_cast<uint64_t>(rows[i] - first) >= last - first) continue;
     CopyRun<T>(from + (kIndexed == Indexed::kSource ? rows[i] : i) * row_bytes,
                to + (kIndexed == Indexed::kTarget ? rows[i] : i) * row_bytes, kOneElement ? 1 : row_bytes / sizeof(T));
   }
@@ -45,7 +49,7 @@ void GatherRows(const Tensor& from, std::span<const int64_t> rows, int64_t batch
       const int64_t count = std::min(slab_rows - first, end - begin);
       const int64_t batch = batches == 1 ? 0 : slab / batch_slabs;
       loop(from.raw() + slab * slab_bytes, to.raw() + begin * row_bytes, rows.subspan(batch * slab_rows + first, count),
-           row_bytes);
+           row_bytes, 0, std::numeric_limits<int64_t>::max());
       begin += count;
     }
   });
@@ -111,10 +115,52 @@ StatusOr<Rows> CheckedNdRows(const Tensor& indices, const Shape& shape, bool mar
   return rows;
 }
 
+Tensor Coordinates(std::span<const int64_t> positions, const Shape& shape) {
+  const int rank = shape.rank();
+  Tensor result(DType::kInt64, {std::ssize(positions), rank});
+  if (rank == 0) return result;
+  const int64_t columns = shape[rank - 1];
+  ParallelFor(std::ssize(positions), rank, [&](int64_t begin, int64_t end) {
+    // Neighbours mostly share all but their last coordinate, which saves the divisions.
+    int64_t row_start = 0;
+    for (int64_t i = begin; i < end; ++i) {
+      int64_t* place = result.data<int64_t>() + i * rank;
+      if (i > begin && positions[i] >= row_start && positions[i] - row_start < columns) {
+        for (int axis = 0; axis < rank - 1; ++axis) place[axis] = place[axis - rank];
+        place[rank - 1] = positions[i] - row_start;
+        continue;
+      }
+      place[0] = positions[i];
+      for (int axis = rank - 1; axis > 0; place[0] /= shape[axis--]) place[axis] = place[0] % shape[axis];
+      row_start = positions[i] - place[rank - 1];
+    }
+  });
+  return result;
+}
+
+Tensor TakeRows(const Tensor& from, std::span<const int64_t> rows, const Shape& row_shape) {
+  Tensor result(from.dtype(), row_shape.Inserting(0, std::ssize(rows)));
+  if (result.size() > 0) GatherRows(from, rows, 1, 1, row_shape.num_elements(), result);
+  return result;
+}
+
+void ForEachBandOfTarget(std::span<const int64_t> rows, int64_t row_bytes, int64_t limit,
+                         absl::FunctionRef<void(int64_t, int64_t)> body) {
+  // Each band reads all the indices, which only long rows repay.
+  constexpr int64_t kRowBytesForEachBand = 128;
+  constexpr int64_t kMostBands = 16;
+  const int64_t bands = std::clamp<int64_t>(row_bytes / kRowBytesForEachBand, 1, kMostBands);
+  const int64_t height = limit / bands + 1;
+  ParallelFor(bands, 2 * static_cast<double>(rows.size() * row_bytes) * kNanosPerByte / bands,
+              [&](int64_t begin, int64_t end) { body(begin * height, end * height); });
+}
+
 void ScatterRows(const Tensor& from, std::span<const int64_t> rows, int64_t width, Tensor& to) {
   if (rows.empty() || width == 0) return;
   const int64_t row_bytes = width * SizeOf(from.dtype());
-  ChooseLoop<Indexed::kTarget>(from.dtype(), row_bytes)(from.raw(), to.raw(), rows, row_bytes);
+  const RowLoop loop = ChooseLoop<Indexed::kTarget>(from.dtype(), row_bytes);
+  ForEachBandOfTarget(rows, row_bytes, to.size() / width,
+                      [&](int64_t first, int64_t last) { loop(from.raw(), to.raw(), rows, row_bytes, first, last); });
 }
 
 StatusOr<Shape> GatherShape(const Shape& params, const Shape& indices, int64_t axis, int64_t batch_dims) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 
 #include "common/tensor.h"
 
@@ -20,6 +21,17 @@ StatusOr<Rows> CheckedRows(const Tensor& indices, int64_t limit);
 // The last axis of `indices` holds positions in the leading axes of `shape`. Gives each as a row number, as if those
 // axes were one. Fails for a position outside them, or with `mark_bad` gives -1 for it.
 StatusOr<Rows> CheckedNdRows(const Tensor& indices, const Shape& shape, bool mark_bad = false);
+
+// The inverse for all the axes: an int64 matrix with the coordinates in `shape` of each of `positions`.
+Tensor Coordinates(std::span<const int64_t> positions, const Shape& shape);
+
+// Those rows of `from`, which is seen as rows of `row_shape`, along a new first axis.
+Tensor TakeRows(const Tensor& from, std::span<const int64_t> rows, const Shape& row_shape);
+
+// Shares out a scatter into `rows` of a tensor that has `limit` rows, so that no two threads meet and the order of
+// the writes to each row is kept: `body(first, last)` must skip the rows outside [first, last).
+void ForEachBandOfTarget(std::span<const int64_t> rows, int64_t row_bytes, int64_t limit,
+                         absl::FunctionRef<void(int64_t, int64_t)> body);
 
 // Row i of `from` replaces row rows[i] of `to`, where both are seen as rows of `width` elements. Of equal indices the
 // last wins.

@@ -4,18 +4,11 @@
 #include "kernels/array/array_ops.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/array/strided_slice.h"
+#include "kernels/math/elementwise.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
 namespace {
-
-// Whether the first input has a rank, and the `count` inputs after it have values.
-bool ArgumentsKnown(const ShapeContext& c, int count) {
-  for (int i = 1; i <= count; ++i) {
-    if (c.value(i) == nullptr) return false;
-  }
-  return c.shape(0).has_rank();
-}
 
 // The values of a vector that has one for each axis of the first input.
 StatusOr<Ints> IntForEachAxis(const ShapeContext& c, int input, std::string_view what) {
@@ -29,9 +22,9 @@ StatusOr<Ints> IntForEachAxis(const ShapeContext& c, int input, std::string_view
 
 // An op whose result is its first input in another layout. `edit` checks the other inputs and changes the layout, which
 // may have unknown sizes. `vague_shape` serves while those inputs are not known.
-void AddView(OpRegistry& ops, std::string_view signature, Status (*edit)(const ShapeContext&, Layout&),
-             Shape (*vague_shape)(const ShapeContext&)) {
-  ops.Add(signature)
+OpBuilder AddView(OpRegistry& ops, std::string_view signature, Status (*edit)(const ShapeContext&, Layout&),
+                  Shape (*vague_shape)(const ShapeContext&)) {
+  return ops.Add(signature)
       .StaticShape([=](const ShapeContext& c) -> StatusOr<Shape> {
         if (!ArgumentsKnown(c, c.num_inputs() - 1)) return vague_shape(c);
         Layout layout(c.shape(0));
@@ -156,58 +149,15 @@ Status Tile(KernelContext& c) {
   return OkStatus();
 }
 
-// The shape of the result, and in `before` the padding at the start of each axis.
-StatusOr<Shape> PaddedShape(const ShapeContext& c, Ints& before) {
-  if (c.num_inputs() > 2) GM_RETURN_IF_ERROR(WithRank(c.shape(2), 0, "constant_values").status());
-  if (!ArgumentsKnown(c, 1)) return SameRankAsFirstInput(c);
-  Shape shape = c.shape(0);
-  if (const Shape wanted{shape.rank(), 2}; c.shape(1) != wanted) {
-    return InvalidArgument("paddings must be a matrix of shape ", wanted, ", but has shape ", c.shape(1));
+Status ConjugateTranspose(KernelContext& c) {
+  Layout layout(c.shape(0));
+  GM_RETURN_IF_ERROR(Transpose(c, layout));
+  Tensor& y = c.set_output(0, Extract(c.input(0), layout));
+  if (const DType dtype = y.dtype(); ComplexTypes::kSet.contains(dtype)) {
+    y = std::move(y).Writable();
+    Apply({Loops().unary.of<formula::Conj>()[dtype], dtype, dtype}, y.raw(), y.raw(), y.size());
   }
-  const Ints paddings = ToInts(*c.value(1));
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    before.push_back(paddings[2 * axis]);
-    for (const int64_t padding : {paddings[2 * axis], paddings[2 * axis + 1]}) {
-      if (padding < 0) return InvalidArgument("Paddings must be non-negative, but axis ", axis, " has ", padding);
-      if (shape[axis] != Shape::kUnknown && __builtin_add_overflow(shape[axis], padding, &shape[axis])) {
-        return InvalidArgument("Padding axis ", axis, " of ", c.shape(0), " by ", padding, " would overflow");
-      }
-    }
-  }
-  GM_RETURN_IF_ERROR(shape.Check());
-  return shape;
-}
-
-// Peels the margins off one axis after another, so that each element is written once.
-Status Pad(KernelContext& c, const Tensor& value) {
-  Ints before;
-  GM_ASSIGN_OR_RETURN(const Shape shape, PaddedShape(c, before));
-  const Tensor& input = c.input(0);
-  if (shape == input.shape()) {
-    c.set_output(0, c.TakeInput(0));
-    return OkStatus();
-  }
-  Tensor& output = c.AllocateOutput(0, shape);
-  Layout middle(shape);
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    const auto fill_margin = [&](int64_t begin, int64_t end) {
-      if (begin == end) return;
-      Layout margin = middle;
-      margin.Narrow(axis, begin, end - begin);
-      Fill(value, output, margin);
-    };
-    fill_margin(0, before[axis]);
-    fill_margin(before[axis] + input.dim(axis), shape[axis]);
-    middle.Narrow(axis, before[axis], input.dim(axis));
-  }
-  CopyStrided(input, Layout(input.shape()), output, middle);
   return OkStatus();
-}
-
-KernelFunction MakePad(const KernelSetup& setup) {
-  return [zero = Tensor::Zeros(setup.attr<DType>("T"), {})](KernelContext& c) {
-    return Pad(c, c.num_inputs() > 2 ? c.input(2) : zero);
-  };
 }
 
 }  // namespace
@@ -217,6 +167,9 @@ void AddLayoutOps(OpRegistry& ops) {
           SameRankAsFirstInput);
   AddView(ops, "Transpose<T, Tperm: int32|int64 = int32>(x: T, perm: Tperm) -> (y: T)", Transpose,
           SameRankAsFirstInput);
+  AddView(ops, "ConjugateTranspose<T, Tperm: int32|int64 = int32>(x: T, perm: Tperm) -> (y: T)", Transpose,
+          SameRankAsFirstInput)
+      .Kernel(ConjugateTranspose);
   AddView(ops, "ReverseV2<Tidx: int32|int64 = int32, T: plain|string>(tensor: T, axis: Tidx) -> (output: T)", Reverse,
           SameAsFirstInput);
   AddView(ops, "BroadcastTo<T, Tidx: int32|int64 = int32>(input: T, shape: Tidx) -> (output: T)", BroadcastTo,
@@ -234,17 +187,6 @@ void AddLayoutOps(OpRegistry& ops) {
   ops.Add("Tile<T, Tmultiples: int32|int64 = int32>(input: T, multiples: Tmultiples) -> (output: T)")
       .Shape(TiledShape)
       .Kernel(Tile);
-  for (const char* signature : {
-           "Pad<T, Tpaddings: int32|int64 = int32>(input: T, paddings: Tpaddings) -> (output: T)",
-           "PadV2<T, Tpaddings: int32|int64 = int32>(input: T, paddings: Tpaddings, constant_values: T) -> (output: T)",
-       }) {
-    ops.Add(signature)
-        .StaticShape([](const ShapeContext& c) {
-          Ints before;
-          return PaddedShape(c, before);
-        })
-        .PreparedKernel(MakePad);
-  }
 }
 
 }  // namespace graphmill::kernels

@@ -24,43 +24,9 @@ Status GiveShapes(KernelContext& c) {
   return OkStatus();
 }
 
-// Works out the size that `shape` leaves open at axis `open`. Where `shape` has a zero, zeros count on neither side.
-Status InferOpenSize(const Shape& input, int open, Shape& shape) {
-  const bool is_empty = std::ranges::count(shape.dims(), 0) > 0;
-  int64_t given = 1;
-  int64_t total = 1;
-  for (const int64_t size : shape.dims()) given *= std::max<int64_t>(size, 1);
-  for (const int64_t size : input.dims()) total *= is_empty ? std::max<int64_t>(size, 1) : size;
-  if (!is_empty && total % given != 0) {
-    return InvalidArgument("Input to reshape is a tensor with ", total,
-                           " values, but the requested shape requires a multiple of ", given);
-  }
-  shape[open] = total / given;
-  return OkStatus();
-}
-
 StatusOr<Shape> ReshapedShape(const ShapeContext& c) {
   if (c.value(1) == nullptr) return ShapeOfLength(c.shape(1));
-  const Tensor& sizes = *c.value(1);
-  if (sizes.rank() > 1 || sizes.size() > Shape::kMaxRank) {
-    return InvalidArgument("sizes input must be 1-D, of at most ", Shape::kMaxRank, " sizes, not ", sizes.shape());
-  }
-  Shape shape(ToInts(sizes));
-  GM_RETURN_IF_ERROR(shape.Check());
-  int open = -1;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] != Shape::kUnknown) continue;
-    if (open >= 0) return InvalidArgument("Only one input size may be -1, not both ", open, " and ", axis);
-    open = axis;
-  }
-  const int64_t count = c.value(0) != nullptr ? c.value(0)->size() : c.shape(0).num_elements();
-  if (count == Shape::kUnknown) return shape;
-  if (open >= 0) GM_RETURN_IF_ERROR(InferOpenSize(c.shape(0), open, shape));
-  if (const int64_t wanted = Extent(shape, 0, shape.rank()); wanted != count) {
-    return InvalidArgument("Input to reshape is a tensor with ", count, " values, but the requested shape has ",
-                           wanted);
-  }
-  return shape;
+  return ResolveReshape(c.shape(0), *c.value(1));
 }
 
 StatusOr<Shape> ExpandedShape(const ShapeContext& c) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/array/arguments.h"
 #include "kernels/registry.h"
 #include "kernels/scopes.h"
 
@@ -16,13 +17,6 @@ void AddScatterOps(OpRegistry& ops);
 void AddStackOps(OpRegistry& ops);
 void AddTensorArrayOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
-
-// Ends a kernel with a result that may have failed.
-inline Status SetOutput(KernelContext& c, int index, StatusOr<Tensor> result) {
-  if (!result.ok()) return std::move(result).status();
-  c.set_output(index, *std::move(result));
-  return OkStatus();
-}
 
 // The name of the resource that a node with a `container` and a `shared_name` stands for.
 inline ResourceName LastingName(const KernelSetup& setup) {

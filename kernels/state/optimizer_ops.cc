@@ -32,7 +32,7 @@ struct Optimizer {
   const char* option;
   bool option_default;
   DTypeSet dtypes;
-  const char* (*complaint)(bool option, std::span<const double> scalars);
+  const char* (*complaint)(bool sparse, bool option, std::span<const double> scalars);
 };
 
 // What is settled for each node.
@@ -77,13 +77,13 @@ void UpdateColumns(const Update& update, const Settings& settings, int64_t begin
   UpdateInFloat(settings.loop, patch, update.variables.size(), dtype);
 }
 
-Status CheckScalars(const Optimizer& optimizer, bool option, const Few<Tensor>& scalars) {
+Status CheckScalars(const Optimizer& optimizer, const Settings& settings, const Few<Tensor>& scalars) {
   if (optimizer.complaint == nullptr) return OkStatus();
   Few<double> values;
   for (const Tensor& scalar : scalars) {
     values.push_back(scalar.dtype() == DType::kFloat ? scalar.item<float>() : scalar.item<double>());
   }
-  const char* complaint = optimizer.complaint(option, values);
+  const char* complaint = optimizer.complaint(settings.sparse, settings.option, values);
   return complaint == nullptr ? OkStatus() : InvalidArgument(complaint, ": the scalars are ", Join(values, ", "));
 }
 
@@ -140,7 +140,7 @@ Status Apply(KernelContext& c, const Optimizer& optimizer, const Settings& setti
                            update.variables[i]->shape());
   }
   GM_RETURN_IF_ERROR(ReadInputs(c, optimizer, settings.sparse, update.variables[0]->shape(), update));
-  GM_RETURN_IF_ERROR(CheckScalars(optimizer, settings.option, update.scalars));
+  GM_RETURN_IF_ERROR(CheckScalars(optimizer, settings, update.scalars));
 
   // Rows may repeat, so threads share out the columns, in bands wide enough not to meet in a cache line often.
   constexpr int64_t kBand = 256;

@@ -1,23 +1,56 @@
-// The ops that change chosen rows of a variable.
+// The ops that change chosen rows of a variable, of a copy of a tensor, or of zeros.
 
+#include "kernels/array/arguments.h"
 #include "kernels/array/indexed_copy.h"
 #include "kernels/array/strided_copy.h"
-#include "kernels/math/loops.h"
+#include "kernels/array/strided_slice.h"
+#include "kernels/math/elementwise.h"
 #include "kernels/state/storage.h"
 #include "kernels/state/variable_access.h"
 
 namespace graphmill::kernels {
 namespace {
 
+// A way to change a row, which gives its name to ops such as ScatterAdd and TensorScatterAdd.
+struct Change {
+  std::string_view name;
+  DTypeSet dtypes;
+  BinaryLoop (*loop_for)(DType dtype);  // Gives null if the row is replaced.
+};
+
+template <class Formula>
+BinaryLoop LoopFor(DType dtype) {
+  return Loops().binary.of<Formula>()[dtype];
+}
+
+// Bools add by `or`, and subtract by exclusive `or`.
+template <class Formula, class OnBools>
+BinaryLoop LoopFor(DType dtype) {
+  return dtype == DType::kBool ? LoopFor<OnBools>(dtype) : LoopFor<Formula>(dtype);
+}
+
+constexpr Change kUpdate{"Update", AllTypes::kSet, [](DType) -> BinaryLoop { return nullptr; }};
+constexpr Change kAdd{"Add", PlainTypes::kSet, LoopFor<formula::Add, formula::LogicalOr>};
+constexpr Change kSub{"Sub", PlainTypes::kSet, LoopFor<formula::Sub, formula::NotEqual>};
+constexpr Change kMul{"Mul", NumericTypes::kSet, LoopFor<formula::Mul>};
+constexpr Change kDiv{"Div", NumericTypes::kSet, LoopFor<formula::Div>};
+constexpr Change kMin{"Min", RealTypes::kSet, LoopFor<formula::Minimum>};
+constexpr Change kMax{"Max", RealTypes::kSet, LoopFor<formula::Maximum>};
+
 // Row rows[i] of `target` becomes `combine` of itself and row i of `updates`, in order, or without `combine` just the
-// latter. Both tensors are seen as rows of `width` elements.
-void Scatter(BinaryLoop combine, const Tensor& updates, std::span<const int64_t> rows, int64_t width, Tensor& target) {
+// latter. `updates` has as many rows as there are indices. Skips a negative row.
+void Scatter(BinaryLoop combine, const Tensor& updates, std::span<const int64_t> rows, Tensor& target) {
+  if (updates.size() == 0) return;
+  const int64_t width = updates.size() / std::ssize(rows);
   if (combine == nullptr) return ScatterRows(updates, rows, width, target);
-  const int64_t row_bytes = width * SizeOf(target.dtype());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    std::byte* row = target.raw() + rows[i] * row_bytes;
-    combine(row, 1, updates.raw() + i * row_bytes, 1, row, width);
-  }
+  const int64_t bytes = SizeOf(target.dtype());
+  ForEachBandOfTarget(rows, width * bytes, target.size() / width, [&](int64_t first, int64_t last) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (rows[i] < first || rows[i] >= last) continue;
+      std::byte* row = target.raw() + rows[i] * width * bytes;
+      combine(row, 1, updates.raw() + i * width * bytes, 1, row, width);
+    }
+  });
 }
 
 // `updates` with a row for each index. A scalar is repeated.
@@ -36,45 +69,174 @@ StatusOr<Tensor> RowsToScatter(Tensor updates, const Shape& indices, const Shape
   return repeated;
 }
 
-KernelFunction ScatterKernel(BinaryLoop combine) {
-  return [combine](KernelContext& c) -> Status {
+// The inputs are a variable, indices along its first axis, and updates.
+KernelFunction MakeRowScatter(const Change& change, DType dtype) {
+  const bool refuses_zero = change.name == kDiv.name && IntegerTypes::kSet.contains(dtype);
+  return [=, combine = change.loop_for(dtype)](KernelContext& c) -> Status {
     GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(2)));
-    return ChangeVariable(c, c.input(2).dtype(), [&](Tensor& value) -> Status {
+    return ChangeVariable(c, dtype, [&](Tensor& value) -> Status {
       GM_ASSIGN_OR_RETURN(const Tensor updates, RowsToScatter(c.TakeInput(2), c.shape(1), value.shape()));
       GM_ASSIGN_OR_RETURN(const Rows rows, CheckedRows(c.input(1), value.dim(0)));
-      if (updates.size() > 0) Scatter(combine, updates, rows, updates.size() / std::ssize(rows), value);
+      if (refuses_zero && std::ranges::count(ToInts(updates), 0) > 0) {
+        return InvalidArgument("updates must not contain 0: that would be an integer division by zero");
+      }
+      Scatter(combine, updates, rows, value);
       return OkStatus();
     });
   };
 }
 
-KernelFunction Replacing(const KernelSetup&) { return ScatterKernel(nullptr); }
-
-template <class Formula>
-KernelFunction Combining(const KernelSetup& setup) {
-  return ScatterKernel(Loops().binary.of<Formula>()[setup.op.inputs[2].dtype]);
+// Checks that `updates` has a slice of `target` for each position in `indices`, as far as the shapes are known.
+Status CheckNdShapes(const Shape& target, const Shape& indices, const Shape& updates) {
+  GM_ASSIGN_OR_RETURN(const Shape wanted, GatherNdShape(target, indices));
+  if (!updates.CompatibleWith(wanted)) {
+    return InvalidArgument("updates must have shape ", wanted, " for indices of shape ", indices,
+                           " into a tensor of shape ", target, ", but has shape ", updates);
+  }
+  if (target.num_elements() == 0 && indices.num_elements() > 0) {
+    return InvalidArgument("Indices and updates specified for empty output shape ", target);
+  }
+  return OkStatus();
 }
 
-// Adds Scatter<name> and ResourceScatter<name>. Only an update locks by default, though here all of them lock.
-void AddBothForms(OpRegistry& ops, std::string_view name, DTypeSet dtypes, const KernelFactory& factory) {
-  ops.Add(Cat("Scatter", name, "<T, Tindices: int32|int64, use_locking: bool = ", name == "Update" ? "true" : "false",
+// A scatter by positions in any number of leading axes, as one node does it.
+class NdScatter {
+ public:
+  static constexpr char kPolicyAttr[] = "bad_indices_policy: ''|'DEFAULT'|'ERROR'|'IGNORE' = ''";
+
+  NdScatter(const Change& change, DType dtype, const KernelSetup& setup)
+      : combine_(change.loop_for(dtype)), ignore_bad_(setup.attr<std::string>("bad_indices_policy") == "IGNORE") {}
+
+  // The shapes have passed CheckNdShapes().
+  Status operator()(const Tensor& indices, const Tensor& updates, Tensor& target) const {
+    if (updates.size() == 0) return OkStatus();
+    GM_ASSIGN_OR_RETURN(const Rows rows, CheckedNdRows(indices, target.shape(), ignore_bad_));
+    Scatter(combine_, updates, rows, target);
+    return OkStatus();
+  }
+
+ private:
+  BinaryLoop combine_;
+  bool ignore_bad_;
+};
+
+KernelFunction MakeVariableNdScatter(const NdScatter& scatter) {
+  return [scatter](KernelContext& c) -> Status {
+    GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(2)));
+    const Tensor updates = c.TakeInput(2).Frozen();
+    return ChangeVariable(c, updates.dtype(), [&](Tensor& value) -> Status {
+      // As in TensorFlow, a vector of indices may also be several positions in the first axis.
+      const Tensor& given = c.input(1);
+      const bool is_list = given.rank() == 1 && updates.rank() == value.rank();
+      const Tensor indices = is_list ? given.Reshaped({given.size(), 1}) : given;
+      GM_RETURN_IF_ERROR(CheckNdShapes(value.shape(), indices.shape(), updates.shape()));
+      return scatter(indices, updates, value);
+    });
+  };
+}
+
+// Only an update of a reference locks by default, though here all of them lock.
+const char* LocksByDefault(const Change& change) { return change.name == kUpdate.name ? "true" : "false"; }
+
+void AddRowForms(OpRegistry& ops, const Change& change) {
+  const auto make = [change](const KernelSetup& setup) { return MakeRowScatter(change, setup.op.inputs[2].dtype); };
+  ops.Add(Cat("Scatter", change.name, "<T, Tindices: int32|int64, use_locking: bool = ", LocksByDefault(change),
               ">(ref: ref T, indices: Tindices, updates: T) -> (output_ref: ref T)"))
-      .Constrain("T", dtypes)
+      .Constrain("T", change.dtypes)
       .StaticShape(SameAsFirstInput)
-      .PreparedKernel(factory);
-  ops.Add(Cat("ResourceScatter", name,
+      .PreparedKernel(make);
+  ops.Add(Cat("ResourceScatter", change.name,
               "<dtype, Tindices: int32|int64>(resource: resource, indices: Tindices, updates: dtype) -> ()"))
-      .Constrain("dtype", dtypes)
+      .Constrain("dtype", change.dtypes)
       .Stateful()
       .StaticShape(ScalarOutputs)
-      .PreparedKernel(factory);
+      .PreparedKernel(make);
+}
+
+void AddNdForms(OpRegistry& ops, const Change& change) {
+  const auto make = [change](const KernelSetup& setup) {
+    return MakeVariableNdScatter(NdScatter(change, setup.attr<DType>("T"), setup));
+  };
+  ops.Add(Cat("ScatterNd", change.name, "<T, Tindices: int32|int64, use_locking: bool = ", LocksByDefault(change), ", ",
+              NdScatter::kPolicyAttr, ">(ref: ref T, indices: Tindices, updates: T) -> (output_ref: ref T)"))
+      .Constrain("T", change.dtypes)
+      .StaticShape(SameAsFirstInput)
+      .PreparedKernel(make);
+  ops.Add(Cat("ResourceScatterNd", change.name, "<T, Tindices: int32|int64, use_locking: bool = true, ",
+              NdScatter::kPolicyAttr, ">(ref: resource, indices: Tindices, updates: T) -> ()"))
+      .Constrain("T", change.dtypes)
+      .Stateful()
+      .StaticShape(ScalarOutputs)
+      .PreparedKernel(make);
+  ops.Add(Cat("TensorScatter", change.name, "<T, Tindices: int16|int32|int64|uint16, ", NdScatter::kPolicyAttr,
+              ">(tensor: T, indices: Tindices, updates: T) -> (output: T)"))
+      .Constrain("T", change.dtypes)
+      .Shape([](const ShapeContext& c) -> StatusOr<Shape> {
+        GM_RETURN_IF_ERROR(CheckNdShapes(c.shape(0), c.shape(1), c.shape(2)));
+        return c.shape(0);
+      })
+      .PreparedKernel([change](const KernelSetup& setup) -> KernelFunction {
+        return [scatter = NdScatter(change, setup.attr<DType>("T"), setup)](KernelContext& c) {
+          return scatter(c.input(1), c.input(2), c.set_output(0, c.TakeInput(0).Writable()));
+        };
+      });
+}
+
+StatusOr<Shape> ScatteredShape(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(const Shape shape, ShapeArgument(c, 2, "shape"));
+  GM_RETURN_IF_ERROR(CheckNdShapes(shape, c.shape(0), c.shape(1)));
+  return shape;
+}
+
+KernelFunction MakeScatterIntoZeros(const KernelSetup& setup) {
+  const DType dtype = setup.attr<DType>("T");
+  return [dtype, scatter = NdScatter(kAdd, AccumulatorOf(dtype), setup)](KernelContext& c) {
+    Tensor sums = Tensor::Zeros(AccumulatorOf(dtype), c.output_shape(0));
+    GM_RETURN_IF_ERROR(scatter(c.input(0), CastTo(sums.dtype(), c.input(1)), sums));
+    return SetOutput(c, 0, CastTo(dtype, std::move(sums)));
+  };
+}
+
+// Inputs 1 to 3 choose the slice.
+Status WriteSlice(const KernelContext& c, const SliceMasks& masks, const Tensor& part, Tensor& whole) {
+  GM_ASSIGN_OR_RETURN(const Layout slice,
+                      ResolveStridedSlice(whole.shape(), masks, c.input(1), c.input(2), c.input(3)));
+  return CopyBroadcast(part, whole, slice);
+}
+
+KernelFunction MakeAssignSlice(const KernelSetup& setup) {
+  return [masks = SliceMasks(setup.op.attrs)](KernelContext& c) -> Status {
+    GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(4)));
+    const Tensor part = c.TakeInput(4).Frozen();
+    return ChangeVariable(c, part.dtype(), [&](Tensor& value) { return WriteSlice(c, masks, part, value); });
+  };
+}
+
+KernelFunction MakeUpdateSlice(const KernelSetup& setup) {
+  return [masks = SliceMasks(setup.op.attrs)](KernelContext& c) {
+    return WriteSlice(c, masks, c.input(4), c.set_output(0, c.TakeInput(0).Writable()));
+  };
 }
 
 }  // namespace
 
 void AddScatterOps(OpRegistry& ops) {
-  AddBothForms(ops, "Update", AllTypes::kSet, Replacing);
-  AddBothForms(ops, "Add", NumericTypes::kSet, Combining<formula::Add>);
+  for (const Change& change : {kUpdate, kAdd, kSub, kMul, kDiv, kMin, kMax}) AddRowForms(ops, change);
+  for (const Change& change : {kUpdate, kAdd, kSub, kMin, kMax}) AddNdForms(ops, change);
+  ops.Add(Cat("ScatterNd<T: plain|string, Tindices: int16|int32|int64, ", NdScatter::kPolicyAttr,
+              ">(indices: Tindices, updates: T, shape: Tindices) -> (output: T)"))
+      .Shape(ScatteredShape)
+      .PreparedKernel(MakeScatterIntoZeros);
+
+  const std::string slice_attrs = Cat("<T, Index: int32|int64, ", SliceMasks::kAttrs, ">");
+  constexpr char kSliceInputs[] = "begin: Index, end: Index, strides: Index, value: T";
+  ops.Add(Cat("ResourceStridedSliceAssign", slice_attrs, "(ref: resource, ", kSliceInputs, ") -> ()"))
+      .Stateful()
+      .StaticShape(ScalarOutputs)
+      .PreparedKernel(MakeAssignSlice);
+  ops.Add(Cat("TensorStridedSliceUpdate", slice_attrs, "(input: T, ", kSliceInputs, ") -> (output: T)"))
+      .StaticShape(SameAsFirstInput)
+      .PreparedKernel(MakeUpdateSlice);
 }
 
 }  // namespace graphmill::kernels

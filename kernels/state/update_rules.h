@@ -8,7 +8,7 @@
 //   kOption     a boolean attribute, or null
 //   With()      takes `run`, the option and the scalars, and calls run(step), where step(gradient, variables...)
 //               updates one element
-//   Complaint() optional. Takes the option and the scalars, and says what is wrong with them, or gives null
+//   Complaint() optional. Takes whether the op is sparse, the option and the scalars. Says what is wrong, or null
 //
 // Half and bfloat16 are widened to float, so a rule never sees those.
 
@@ -146,12 +146,13 @@ struct FtrlWithShrinkage : Rule {
   static constexpr int kGradient = 0;
   static constexpr const char* kOption = "multiply_linear_by_lr";
 
-  static const char* Complaint(bool scaled, std::span<const double> scalars) {
+  static const char* Complaint(bool sparse, bool scaled, std::span<const double> scalars) {
     if (!(scalars[0] > 0 || (scaled && scalars[0] == 0))) return "lr is not a positive scalar";
     for (const double strength : scalars.subspan(1, scalars.size() - 2)) {
       if (!(strength >= 0)) return "A regularization strength (l1, l2 or l2_shrinkage) is not a non-negative scalar";
     }
-    return scalars.back() <= 0 ? nullptr : "lr_power is not a non-positive scalar";
+    // TensorFlow checks this only in the sparse form, and programs may rely on that.
+    return !sparse || scalars.back() <= 0 ? nullptr : "lr_power is not a non-positive scalar";
   }
 
   // If `scaled`, `linear` is kept multiplied by the rate, which may then be zero.

@@ -1,8 +1,6 @@
 // The ops that make, read and assign variables. One kernel serves both the reference and the resource form of each.
 
 #include "kernels/array/indexed_copy.h"
-#include "kernels/array/strided_copy.h"
-#include "kernels/array/strided_slice.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/scopes.h"
 #include "kernels/state/storage.h"
@@ -26,7 +24,12 @@ StatusOr<KernelFunction> MakeVariable(const KernelSetup& setup) {
     };
   }
   GM_ASSIGN_OR_RETURN(const std::shared_ptr<Variable> variable, setup.session.shared->FindOrMake<Variable>(name));
-  return GivingHandle(variable);
+  if (!name.is_reference) return GivingHandle(variable);
+  // Each run declares the shape anew, since other graphs may have a variable of this name.
+  return [variable, shape = setup.attr<Shape>("shape"), give = GivingHandle(variable)](KernelContext& c) {
+    variable->Declare(shape);
+    return give(c);
+  };
 }
 
 Status IsInitialized(KernelContext& c) {
@@ -59,18 +62,6 @@ Status Update(KernelContext& c) {
     kUpdate(value, change);
     return OkStatus();
   });
-}
-
-KernelFunction MakeAssignSlice(const KernelSetup& setup) {
-  return [masks = SliceMasks(setup.op.attrs)](KernelContext& c) -> Status {
-    GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(4)));
-    const Tensor part = c.TakeInput(4).Frozen();
-    return ChangeVariable(c, part.dtype(), [&](Tensor& value) -> Status {
-      GM_ASSIGN_OR_RETURN(const Layout slice,
-                          ResolveStridedSlice(value.shape(), masks, c.input(1), c.input(2), c.input(3)));
-      return CopyBroadcast(part, value, slice);
-    });
-  };
 }
 
 Status CountUpTo(KernelContext& c) {
@@ -174,10 +165,6 @@ void AddResourceOps(OpRegistry& ops) {
   add("AssignSubVariableOp<dtype: numeric>(resource: resource, value: dtype) -> ()")
       .StaticShape(ScalarOutputs)
       .Kernel(Update<SubtractFrom>);
-  add(Cat("ResourceStridedSliceAssign<T, Index: int32|int64, ", SliceMasks::kAttrs,
-          ">(ref: resource, begin: Index, end: Index, strides: Index, value: T) -> ()"))
-      .StaticShape(ScalarOutputs)
-      .PreparedKernel(MakeAssignSlice);
   add("ResourceCountUpTo<limit: int, T: int32|int64>(resource: resource) -> (output: T)")
       .StaticShape(ScalarOutputs)
       .Kernel(CountUpTo);

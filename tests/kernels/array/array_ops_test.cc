@@ -1,5 +1,6 @@
 #include <limits>
 #include <numeric>
+#include <random>
 
 #include "common/variant.h"
 #include "kernels/registry.h"
@@ -43,9 +44,8 @@ void ExpectExactShapes(const Example& example) {
   for (int i = 0; i < values.size(); ++i) inputs[i].tensor = &values[i];
   const kernels::Shapes shapes = Must(operation.def->shape(kernels::ShapeContext(operation, inputs)));
   for (int i = 0; i < shapes.size(); ++i) {
-    if (shapes[i] != Shape::UnknownDims(1)) {
-      EXPECT_EQ(shapes[i], example.outputs[i].shape());
-    }
+    const bool count_is_open = shapes[i].rank() > 0 && shapes[i][0] == Shape::kUnknown;
+    EXPECT_EQ(shapes[i].From(count_is_open), example.outputs[i].shape().From(count_is_open));
   }
 }
 
@@ -155,6 +155,100 @@ TEST(ArrayOps, FollowIndices) {
   });
 }
 
+TEST(ArrayOps, MirrorShiftAndKeepDiagonals) {
+  const Attrs reflect = {{"mode", "REFLECT"}};
+  const Attrs symmetric = {{"mode", "SYMMETRIC"}};
+  Check({
+      {"MirrorPad", {Iota({3}), I({1, 2}, {2, 1})}, {I({2, 1, 0, 1, 2, 1})}, reflect},
+      {"MirrorPad", {Iota({1, 2}), I({2, 2}, {1, 0, 0, 2})}, {I({2, 4}, {0, 1, 1, 0, 0, 1, 1, 0})}, symmetric},
+      {"MirrorPadGrad", {Iota({6}), I({1, 2}, {2, 1})}, {I({2, 9, 4})}, reflect},
+      {"MirrorPadGrad", {Iota({2, 4}), I({2, 2}, {1, 0, 0, 2})}, {I({1, 2}, {14, 14})}, symmetric},
+      {"Roll", {Iota({2, 3}), Long({kHuge, -2, 3}), I({0, -1, 1})}, {I({2, 3}, {5, 3, 4, 2, 0, 1})}},
+      {"ReverseSequence", {Iota({2, 3}), I({2, 0})}, {I({2, 3}, {1, 0, 2, 3, 4, 5})}, Int("seq_dim", 1)},
+      {"MatrixBandPart", {Iota({4, 2}), S(1), S(0)}, {I({4, 2}, {0, 0, 2, 3, 0, 5, 0, 0})}},
+      {"Diag", {I({1, 2})}, {I({2, 2}, {1, 0, 0, 2})}},
+      {"DiagPart", {Iota({2, 2, 2, 2})}, {I({2, 2}, {0, 5, 10, 15})}},
+      {"ConjugateTranspose", {Vector({Complex64(1, 2)}), I({0})}, {Vector({Complex64(1, -2)})}},
+  });
+}
+
+TEST(ArrayOps, ChangeFormats) {
+  Check({
+      {"Bitcast", {S(0x20001)}, {Vector<int16_t>({1, 2})}, {{"T", DType::kInt32}, {"type", DType::kInt16}}},
+      {"Bitcast", {Vector<int16_t>({1, 2})}, {S(0x20001)}, {{"T", DType::kInt16}, {"type", DType::kInt32}}},
+      {"AsString", {S(-7)}, {Scalar<std::string>("-007")}, {{"width", 4}, {"fill", "0"}}},
+      {"AsString", {Scalar(Complex64(1, 2))}, {Scalar<std::string>("(1.0,2.0)")}, Int("precision", 1)},
+      {"DataFormatVecPermute", {Iota({4})}, {I({0, 3, 1, 2})}},
+      {"DataFormatVecPermute", {Iota({2, 2})}, {I({2, 2}, {2, 3, 0, 1})}, {{"dst_format", "WHCN"}}},
+      {"DataFormatDimMap", {I({0, 1, -1})}, {I({0, 2, 1})}},
+  });
+}
+
+TEST(ArrayOps, FindAndPlaceElements) {
+  constexpr float kInf = std::numeric_limits<float>::infinity();
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const Tensor sorted = I({1, 4}, {1, 3, 3, 5});
+  Check({
+      {"Where", {I({2, 2}, {0, 1, 2, 3})}, {Tensor::Of<int64_t>({3, 2}, {0, 1, 1, 0, 1, 1})}},
+      {"OneHot", {I({1, 2}), S(2), S(7), S(0)}, {I({2, 2}, {0, 7, 0, 0})}},
+      {"OneHot", {I({1, -1}), S(2), S(7), S(0)}, {I({2, 2}, {0, 0, 7, 0})}, Int("axis", 0)},
+      {"TopKV2", {Vector({-0.0F, -kInf, 0.0F, nan, 1.0F}), S(3)}, {Vector({nan, 1.0F, -0.0F}), I({3, 4, 0})}},
+      {"TopKV2", {I({2, 2}, {4, 4, -1, 0}), S(1)}, {I({2, 1}, {4, 0}), I({2, 1}, {0, 1})}},
+      {"TopKV2", {Iota({2, 0}), S(0)}, {Iota({2, 0}), Iota({2, 0})}},
+      {"InTopKV2",
+       {Tensor::Of<float>({4, 2}, {1, 1, 2, 1, kInf, 0, 1, 2}), I({1, 1, 0, 2}), S(1)},
+       {Vector({true, false, false, false})}},
+      {"LowerBound", {sorted, I({1, 3}, {0, 3, 9})}, {I({1, 3}, {0, 1, 4})}},
+      {"UpperBound", {sorted, I({1, 3}, {0, 3, 9})}, {I({1, 3}, {0, 3, 4})}},
+      {"Bucketize", {I({-1, 0, 5})}, {I({0, 1, 2})}, {{"boundaries", std::vector<float>{0, 2.5}}}},
+      {"UniqueWithCounts", {I({5, 3, 5})}, {I({5, 3}), I({0, 1, 0}), I({2, 1})}},
+      {"ListDiff", {I({5, 3, 5, 1}), I({1, 3, 3})}, {I({5, 5}), I({0, 2})}},
+      {"DynamicPartition", {Iota({3}), I({2, 0, 2})}, {I({1}), I({}), I({0, 2})}, Int("num_partitions", 3)},
+      {"ScatterNd", {I({2, 1}, {1, 1}), I({3, 4}), I({2})}, {I({0, 7})}},
+      {"TensorScatterUpdate",
+       {Iota({2, 2}), I({2, 2}, {1, 0, 2, 0}), I({8, 9})},
+       {I({2, 2}, {0, 1, 8, 3})},
+       {{"bad_indices_policy", "IGNORE"}}},
+      {"TensorScatterSub", {Vector({true}), I({1, 1}, {0}), Vector({true})}, {Vector({false})}},
+      {"TensorScatterMin", {Iota({2, 2}), I({1}), I({9, 1})}, {I({2, 2}, {0, 1, 2, 1})}},
+      {"TensorStridedSliceUpdate", {Iota({3}), I({1}), I({3}), I({1}), S(9)}, {I({0, 9, 9})}},
+  });
+}
+
+TEST(ArrayOps, TopKAgreesWithAStableSort) {
+  std::mt19937 bits(1);
+  Tensor row(DType::kInt32, {5000});
+  std::ranges::generate(row.elements<int32_t>(), [&] { return static_cast<int32_t>(bits() % 400) - 200; });
+  Tensor order = Iota(row.shape());
+  std::ranges::stable_sort(order.elements<int32_t>(), std::greater(), [&](int i) { return row.data<int32_t>()[i]; });
+  for (const int k : {1, 7, 40, 2499, 5000}) {
+    EXPECT_THAT(Must(OpRunner().Run("TopKV2", {row, S(k)}))[1], IsTensor(order.View(0, {k}))) << k;
+  }
+}
+
+TEST(ArrayOps, ThreadsKeepTheOrderOfAScatter) {
+  constexpr int kWidth = 1 << 17;
+  const Tensor updates = Iota({4, kWidth});
+  const Tensor result = OpRunner()("TensorScatterUpdate", {Iota({3, kWidth}), I({4, 1}, {2, 0, 1, 2}), updates});
+  EXPECT_THAT(result, IsTensor(updates.View(kWidth, {3, kWidth})));
+}
+
+TEST(ArrayOps, WorkOnSparseTensors) {
+  const auto pairs = [](std::initializer_list<int64_t> values) {
+    return Tensor::Of({std::ssize(values) / 2, 2}, values);
+  };
+  Check({
+      {"SparseReshape", {pairs({0, 2, 1, 1}), Long({2, 3}), Long({-1, 2})}, {pairs({1, 0, 2, 0}), Long({3, 2})}},
+      {"SparseFillEmptyRows",
+       {pairs({2, 1, 0, 1, 2, 0}), I({1, 2, 3}), Long({3, 2}), S(9)},
+       {pairs({0, 1, 1, 0, 2, 1, 2, 0}), I({2, 9, 1, 3}), Vector({false, true, false}), Long({2, 0, 3})}},
+      {"DenseToDenseSetOperation",
+       {I({2, 3}, {3, 1, 3, 2, 2, 2}), I({2, 1}, {2, 2})},
+       {pairs({0, 0, 0, 1}), I({1, 3}), Long({2, 2})},
+       {{"set_operation", "a-b"}}},
+  });
+}
+
 TEST(ArrayOps, NameWhatIsWrong) {
   struct Mistake {
     const char* op;
@@ -166,6 +260,22 @@ TEST(ArrayOps, NameWhatIsWrong) {
   const Tensor row = Iota({3});
   const Mistake mistakes[] = {
       {"Shape", {Iota({kHuge, 0})}, "does not fit in int32"},
+      {"MirrorPad", {row, I({1, 2}, {3, 0})}, "must be less than the dimension size", {{"mode", "REFLECT"}}},
+      {"MirrorPadGrad", {row, I({1, 2}, {2, 2})}, "smaller than its paddings", {{"mode", "SYMMETRIC"}}},
+      {"Roll", {row, I({1, 1}), I({0})}, "of the same size"},
+      {"ReverseSequence", {matrix, I({1, 4})}, "seq_lengths[1] = 4 is not in [0, 3]", Int("seq_dim", 1)},
+      {"MatrixBandPart", {matrix, S(3), S(0)}, "at most the numbers of rows and columns"},
+      {"SparseReshape", {Tensor(DType::kInt64, {0, 1}), Long({0}), Long({0, -1})}, "Cannot infer the missing size"},
+      {"DiagPart", {matrix}, "twice over"},
+      {"Bitcast", {row}, "the last size of [3] is not 2", {{"type", DType::kInt64}}},
+      {"DataFormatVecPermute", {row}, "each of the axes 'NHWC'"},
+      {"DataFormatDimMap", {row}, "must determine a permutation", {{"dst_format", "NCHH"}}},
+      {"OneHot", {row, S(-1), S(1), S(0)}, "depth must be non-negative"},
+      {"TopKV2", {row, S(4)}, "at least k columns"},
+      {"Bucketize", {row}, "sorted boundaries", {{"boundaries", std::vector<float>{1, 0}}}},
+      {"DynamicPartition", {row, row}, "= 2 is not in [0, 2)", Int("num_partitions", 2)},
+      {"ScatterNd", {I({1, 1}, {3}), I({1}), I({3})}, "does not index into"},
+      {"TensorScatterAdd", {matrix, I({1, 1}, {0}), row}, "updates must have shape [1,3]"},
       {"Reshape", {matrix, I({4})}, "6 values, but the requested shape has 4"},
       {"Reshape", {matrix, I({4, -1})}, "requires a multiple of 4"},
       {"Reshape", {matrix, I({0, -1})}, "the requested shape has 0"},

@@ -115,6 +115,27 @@ Tensor Filled(double value, int64_t size = 7) {
   return tensor;
 }
 
+TEST_P(BothForms, ScattersCombineInOrderOrChangeNothing) {
+  const std::pair<const char*, int> cases[] = {{"Sub", 7}, {"Mul", 72}, {"Div", 2}, {"Min", 2}, {"Max", 12}};
+  for (const auto& [name, expected] : cases) {
+    const Tensor v = Make(Vector({1, 12}));
+    Must(Run(Cat("Scatter", name), {v, Vector({1, 1}), Vector({2, 3})}));
+    EXPECT_THAT(Value(v, DType::kInt32), IsTensor(Vector({1, expected}))) << name;
+  }
+  const Tensor v = Make(Tensor::Of({2, 2}, {2, 4, 6, 8}));
+  EXPECT_THAT(Run("ScatterDiv", {v, Scalar(0), Vector({2, 0})}), IsInvalid("must not contain 0"));
+  EXPECT_THAT(Run("ScatterNdAdd", {v, Tensor::Of({2, 2}, {0, 0, 0, 2}), Vector({1, 1})}), IsInvalid("does not index"));
+  Must(Run("ScatterNdSub", {v, Tensor::Of({2, 2}, {1, 0, 1, 0}), Vector({1, 2})}));
+  EXPECT_THAT(Value(v, DType::kInt32), IsTensor(Tensor::Of({2, 2}, {2, 4, 3, 8})));
+}
+
+TEST_F(Variables, FirstValueMustHaveTheDeclaredShape) {
+  const Tensor v = op_("VariableV2", {}, {{"dtype", DType::kInt32}, {"shape", Shape{2}}});
+  EXPECT_THAT(op_.Run("Assign", {v, Scalar(1)}), IsInvalid("has shape [2], and the value has shape []"));
+  op_("Assign", {v, Scalar(1)}, {{"validate_shape", false}});
+  EXPECT_THAT(Value(v, DType::kInt32), IsTensor(Scalar(1)));
+}
+
 TEST_P(BothForms, OptimizersFollowTheirRules) {
   const struct {
     const char* op;
@@ -126,6 +147,10 @@ TEST_P(BothForms, OptimizersFollowTheirRules) {
       {"ApplyMomentum", {{"use_nesterov", true}}, {1, 2}, {0.25}, {0.5}, {0.125, 3}},
       {"ApplyAdam", {}, {1, 4, 20}, {0.5, 0.75, 2, 0.5, 0.75, 2}, {}, {0, 3, 16}},
       {"ApplyAdam", {{"use_nesterov", true}}, {1, 4, 20}, {0.5, 0.75, 2, 0.5, 0.75, 1}, {}, {0, 3, 16}},
+      {"ApplyAdagrad", {}, {1, 12}, {0.5}, {}, {0.75, 16}},
+      {"ApplyAdagrad", {{"update_slots", false}}, {1, 4}, {0.5}, {}, {0.5, 4}},
+      {"ApplyRMSProp", {}, {3, 20, 2}, {2, 0.5, 0.25, 4}, {}, {1.5, 12, 1.5}},
+      {"ApplyCenteredRMSProp", {}, {3, 4, 20, 2}, {2, 0.5, 0.25, 13}, {}, {1.5, 3, 12, 1.5}},
   };
   const std::pair<Tensor (*)(double, int64_t), int64_t> kinds[] = {
       {Filled<float>, 7}, {Filled<float>, 200'001}, {Filled<double>, 7}, {Filled<Half>, 7}, {Filled<Complex64>, 7}};
@@ -142,6 +167,25 @@ TEST_P(BothForms, OptimizersFollowTheirRules) {
       }
     }
   }
+}
+
+TEST_P(BothForms, FtrlClipsSmallWeightsToZeroAndChecksItsScalars) {
+  // Takes lr, l1, l2, any l2_shrinkage, and lr_power.
+  const auto step = [&](const char* op, std::initializer_list<float> scalars, bool scaled = false) -> StatusOr<Tensor> {
+    std::vector<Tensor> inputs = {Make(Filled<float>(1)), Make(Filled<float>(9)), Make(Filled<float>(0)),
+                                  Filled<float>(4)};
+    for (const float scalar : scalars) inputs.push_back(Scalar(scalar));
+    GM_RETURN_IF_ERROR(StatusOf(Run(op, inputs, {{"multiply_linear_by_lr", scaled}})));
+    return Value(inputs[0]);
+  };
+  EXPECT_THAT(Must(step("ApplyFtrl", {2, 1, 0.75, -0.5})), IsTensor(Filled<float>(-0.5)));
+  EXPECT_THAT(Must(step("ApplyFtrl", {2, 1, 0.75, -0.5}, true)), IsTensor(Filled<float>(-0.5)));
+  EXPECT_THAT(Must(step("ApplyFtrl", {2, 3, 0.75, -0.5})), IsTensor(Filled<float>(0)));
+  EXPECT_THAT(Must(step("ApplyFtrl", {2, 0, 1.75, -1})), IsTensor(Filled<float>(0.25)));
+  EXPECT_THAT(Must(step("ApplyFtrlV2", {2, 1, 0.75, 1, -0.5})), IsTensor(Filled<float>(-1)));
+  EXPECT_THAT(step("ApplyFtrl", {0, 1, 1, -0.5}), IsInvalid("lr is not a positive scalar"));
+  EXPECT_THAT(step("ApplyFtrlV2", {1, 1, 1, -1, -0.5}), IsInvalid("is not a non-negative scalar"));
+  EXPECT_TRUE(step("ApplyFtrl", {1, 1, 1, 0.5}).ok());
 }
 
 TEST_P(BothForms, SparseMomentumStepsOnceForEachIndex) {
