@@ -64,7 +64,7 @@ class Patches {
         const int64_t step = CeilDiv(task_pixels, CeilDiv(task_pixels, tile_pixels_));
         for (int64_t first = task * task_pixels; first < last; first += step) {
           for (int64_t group = 0; group < convolution_.groups; ++group) {
-            visit(task, Tile{first, std::min(step, last - first), group}, scratch.raw(), multiply);
+            visit(task, Tile{first, std::min(step, last - first), group}, scratch, multiply);
           }
         }
       }
@@ -78,26 +78,31 @@ class Patches {
   }
 
   // The patches of a tile, in `x` itself or copied to `scratch`.
-  MatrixProduct::Factor Gather(const Tensor& x, const Tile& tile, std::byte* scratch) const {
+  MatrixProduct::Factor Gather(const Tensor& x, const Tile& tile, Tensor& scratch) const {
     if (in_place()) return {x.raw() + InputOffset(tile), convolution_.in_channels, false};
-    const std::byte* images = x.raw();
-    ForEachRun(
-        tile, [&](int64_t patch) { std::memset(scratch + patch, 0, width_ * bytes_); },
-        [&](int64_t patch, int64_t image, int64_t count) {
-          std::memcpy(scratch + patch, images + image, count * bytes_);
-        });
-    return {scratch, width_, false};
+    ForEachStretch(tile, [&](const Stretch& stretch) {
+      const CopyAxis pixels = {stretch.pixels, image_step(), width_};
+      if (stretch.row.count < sweep_.rows.window || stretch.column.count < sweep_.columns.window) {
+        std::memset(scratch.raw() + stretch.patch * bytes_, 0, stretch.pixels * width_ * bytes_);
+      }
+      ForEachRun(stretch, [&](int64_t patch, int64_t image, int64_t count) {
+        CopyMatrix(x, image, scratch, patch, pixels, count);
+      });
+    });
+    return {scratch.raw(), width_, false};
   }
 
   // Adds the elements of a tile's patches to those of `dx` that they stand for.
-  void Scatter(const std::byte* patches, const Tile& tile, Tensor& dx) const {
+  void Scatter(const Tensor& patches, const Tile& tile, Tensor& dx) const {
     const BinaryLoop add = Loops().binary.of<formula::Add>()[dtype_];
-    std::byte* images = dx.raw();
-    ForEachRun(
-        tile, [](int64_t /*patch*/) {},
-        [&](int64_t patch, int64_t image, int64_t count) {
-          add(images + image, 1, patches + patch, 1, images + image, count);
-        });
+    ForEachStretch(tile, [&](const Stretch& stretch) {
+      ForEachRun(stretch, [&](int64_t patch, int64_t image, int64_t count) {
+        for (int64_t i = 0; i < stretch.pixels; ++i) {
+          std::byte* sum = dx.raw() + (image + i * image_step()) * bytes_;
+          add(sum, 1, patches.raw() + (patch + i * width_) * bytes_, 1, sum, count);
+        }
+      });
+    });
   }
 
   // Where a tile begins, in bytes.
@@ -110,36 +115,47 @@ class Patches {
   int64_t FilterOffset(const Tile& tile) const { return tile.group * group_outputs_ * bytes_; }
 
  private:
-  // Calls `visit(patch, image, count)` for each run of elements that is consecutive both in the tile's patches and in
-  // the input, and before that `padded(patch)` for each patch that the runs do not fill. Offsets are in bytes.
-  template <class Padded, class Visitor>
-  void ForEachRun(const Tile& tile, const Padded& padded, const Visitor& visit) const {
+  // The part of a Taps::Stretch that is in a tile, described by its first pixel. Offsets count elements.
+  struct Stretch {
+    int64_t pixels;
+    int64_t patch;  // Within the tile.
+    int64_t image;  // Of the group's first channel in the top left corner of the pixel's image.
+    Taps::Run row, column;
+  };
+
+  // From the window of one pixel of a stretch to that of the next.
+  int64_t image_step() const { return sweep_.columns.advance * sweep_.channels; }
+
+  template <class Visitor>
+  void ForEachStretch(const Tile& tile, const Visitor& visit) const {
     const Taps& down = sweep_.rows;
     const Taps& across = sweep_.columns;
-    const int64_t pixel_bytes = sweep_.channels * bytes_;
-    const int64_t row_bytes = across.sources * pixel_bytes;
-    const int64_t tap_bytes = group_inputs_ * bytes_;
-    const bool adjacent = across.source_step == 1 && convolution_.groups == 1;
-    int64_t patch = 0;
-    for (int64_t pixel = tile.first, end = pixel + tile.pixels; pixel < end;) {
-      const int64_t line = pixel / across.targets();
+    const int64_t image_size = down.sources * across.sources * sweep_.channels;
+    const int64_t end = tile.first + tile.pixels;
+    for (int64_t line = tile.first / across.targets(); line * across.targets() < end; ++line) {
+      const int64_t image = line / down.targets() * image_size + tile.group * group_inputs_;
       const Taps::Run row = down.runs[line % down.targets()];
-      const int64_t corner = (line / down.targets() * down.sources + row.source) * row_bytes + tile.group * tap_bytes;
-      for (int64_t x = pixel % across.targets(); x < across.targets() && pixel < end; ++x, ++pixel) {
-        const Taps::Run column = across.runs[x];
-        if (row.count < down.window || column.count < across.window) padded(patch);
-        for (int64_t i = 0; i < row.count; ++i) {
-          const int64_t tap = patch + ((row.tap + i) * across.window + column.tap) * tap_bytes;
-          const int64_t source = corner + i * down.source_step * row_bytes + column.source * pixel_bytes;
-          if (adjacent) {
-            visit(tap, source, column.count * group_inputs_);
-            continue;
-          }
-          for (int64_t j = 0; j < column.count; ++j) {
-            visit(tap + j * tap_bytes, source + j * across.source_step * pixel_bytes, group_inputs_);
-          }
-        }
-        patch += width_ * bytes_;
+      const int64_t margin = line * across.targets();
+      for (const Taps::Stretch& whole : across.stretches) {
+        const int64_t first = std::max(tile.first, margin + whole.target);
+        const int64_t pixels = std::min(end, margin + whole.target + whole.targets) - first;
+        if (pixels > 0) visit(Stretch{pixels, (first - tile.first) * width_, image, row, across.runs[first - margin]});
+      }
+    }
+  }
+
+  // Calls `visit(patch, image, count)` for each run of the first patch that is consecutive in the input too.
+  template <class Visitor>
+  void ForEachRun(const Stretch& stretch, const Visitor& visit) const {
+    const Taps& across = sweep_.columns;
+    const int64_t taps_each = across.source_step == 1 && convolution_.groups == 1 ? stretch.column.count : 1;
+    for (int64_t i = 0; i < stretch.row.count; ++i) {
+      const int64_t tap = (stretch.row.tap + i) * across.window + stretch.column.tap;
+      const int64_t source =
+          (stretch.row.source + i * sweep_.rows.source_step) * across.sources + stretch.column.source;
+      for (int64_t j = 0; j < stretch.column.count; j += taps_each) {
+        visit(stretch.patch + (tap + j) * group_inputs_,
+              stretch.image + (source + j * across.source_step) * sweep_.channels, taps_each * group_inputs_);
       }
     }
   }
@@ -192,7 +208,7 @@ Tensor Convolution::Forward(const Tensor& x, const Tensor& filter) const {
   }
   const Patches patches(*this, x.dtype());
   Tensor y(x.dtype(), window.OutputShape(out_channels));
-  patches.ForEachTile(patches.tile_pixels(), [&](int64_t, const Tile& tile, std::byte* scratch, const auto& multiply) {
+  patches.ForEachTile(patches.tile_pixels(), [&](int64_t, const Tile& tile, Tensor& scratch, const auto& multiply) {
     multiply({.rows = tile.pixels,
               .depth = patches.width(),
               .columns = out_channels / groups,
@@ -219,13 +235,13 @@ Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const 
   // Patches overlap, so all those of an image are added by one thread.
   const int64_t grain = in_place ? 1 : patches.pixels_per_image();
   const int64_t task_pixels = std::max<int64_t>(1, patches.tile_pixels() / grain) * grain;
-  patches.ForEachTile(task_pixels, [&](int64_t, const Tile& tile, std::byte* scratch, const auto& multiply) {
+  patches.ForEachTile(task_pixels, [&](int64_t, const Tile& tile, Tensor& scratch, const auto& multiply) {
     multiply({.rows = tile.pixels,
               .depth = out_channels / groups,
               .columns = patches.width(),
               .a = {dy.raw() + patches.OutputOffset(tile), out_channels, false},
               .b = {filter.raw() + patches.FilterOffset(tile), out_channels, true},
-              .c = in_place ? dx.raw() + patches.InputOffset(tile) : scratch,
+              .c = in_place ? dx.raw() + patches.InputOffset(tile) : scratch.raw(),
               .c_stride = in_place ? in_channels : patches.width()});
     if (!in_place) patches.Scatter(scratch, tile, dx);
   });
@@ -241,7 +257,7 @@ Tensor Convolution::FilterGradient(const Tensor& x, const Tensor& dy) const {
   const int64_t task_pixels = std::max(patches.tile_pixels(), CeilDiv(patches.pixels(), parts));
   Tensor sums(x.dtype(), filter.Inserting(0, CeilDiv(patches.pixels(), task_pixels)));
   Tensor terms(x.dtype(), task_pixels > patches.tile_pixels() ? sums.shape() : Shape{0});
-  patches.ForEachTile(task_pixels, [&](int64_t task, const Tile& tile, std::byte* scratch, const auto& multiply) {
+  patches.ForEachTile(task_pixels, [&](int64_t task, const Tile& tile, Tensor& scratch, const auto& multiply) {
     const bool first = tile.first == task * task_pixels;
     Tensor sum = sums.Row(task);
     Tensor term = first ? sum : terms.Row(task);

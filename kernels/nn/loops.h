@@ -29,6 +29,7 @@ struct ChannelTerm {
 struct NnLoopTable {
   // For float and double. The two for maxima have int64 and uint64 too.
   ByDType<FoldLoop> sum;
+  ByDType<FoldLoop> mean;  // Padding does not count.
   ByDType<FoldLoop> weighted_sum;
   ByDType<FoldLoop> maximum;               // Passes over NaNs, and is at least the lowest finite number.
   ByDType<GradientLoop> filter_gradient;   // Of weighted_sum's filter.

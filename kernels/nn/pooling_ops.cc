@@ -116,8 +116,7 @@ Tensor DividedByCounts(const Sweep& forward, Tensor y) {
 }
 
 Tensor AvgPool(const Pooling& pooling, const DataFormat& format, KernelContext& c) {
-  const Sweep sweep = pooling.window.Forward(pooling.channels);
-  return DividedByCounts(sweep, Fold(NnLoops().sum, sweep, format.TakeInput(c, 0)));
+  return Fold(NnLoops().mean, pooling.window.Forward(pooling.channels), format.TakeInput(c, 0));
 }
 
 Tensor AvgPoolGradient(const Pooling& pooling, const DataFormat& format, KernelContext& c) {

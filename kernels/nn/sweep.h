@@ -15,12 +15,20 @@ struct Taps {
     int64_t count;
   };
 
+  // Targets that are `period` apart and meet the same taps. The sources of each are `advance` past those of the last.
+  struct Stretch {
+    int64_t target, targets;  // The first, and how many.
+    Run run;                  // Of the first.
+  };
+
   int64_t targets() const { return static_cast<int64_t>(runs.size()); }
 
   std::vector<Run> runs;
   int64_t source_step, tap_step;  // Within every run.
   int64_t sources;
   int64_t window;
+  int64_t period, advance;
+  std::vector<Stretch> stretches;  // The runs again, grouped.
 };
 
 // Going forward, sources are pixels of an op's input and targets those of its output. Going backward they trade places,

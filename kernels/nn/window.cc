@@ -57,22 +57,37 @@ Status SettleOutput(bool same_padding, WindowAxis& axis) {
                          " pixels, but the input with its padding has ", padded);
 }
 
+void FindStretches(Taps& taps) {
+  for (int64_t phase = 0; phase < std::min(taps.period, taps.targets()); ++phase) {
+    for (int64_t target = phase; target < taps.targets(); target += taps.period) {
+      const Taps::Run& run = taps.runs[target];
+      Taps::Stretch* last = target == phase ? nullptr : &taps.stretches.back();
+      if (last != nullptr && last->run.tap == run.tap && last->run.count == run.count) {
+        ++last->targets;
+      } else {
+        taps.stretches.push_back({target, 1, run});
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Taps WindowAxis::Forward() const {
-  Taps taps{std::vector<Taps::Run>(output), dilation, 1, input, size};
+  Taps taps{std::vector<Taps::Run>(output), dilation, 1, input, size, 1, stride, {}};
   for (int64_t target = 0; target < output; ++target) {
     const int64_t corner = target * stride - before;
     const int64_t first = corner < 0 ? CeilDiv(-corner, dilation) : 0;
     const int64_t end = std::min(size, CeilDiv(input - corner, dilation));
     if (first < end) taps.runs[target] = {corner + first * dilation, first, end - first};
   }
+  FindStretches(taps);
   return taps;
 }
 
 Taps WindowAxis::Backward() const {
   const int64_t common = std::gcd(stride, dilation);
-  Taps taps{std::vector<Taps::Run>(input), dilation / common, -stride / common, output, size};
+  Taps taps{std::vector<Taps::Run>(input), dilation / common, -stride / common, output, size, stride, 1, {}};
   const Taps forward = Forward();
   for (int64_t source = 0; source < output; ++source) {
     const Taps::Run& met = forward.runs[source];
@@ -81,6 +96,7 @@ Taps WindowAxis::Backward() const {
       if (run.count++ == 0) run = {source, met.tap + i, 1};
     }
   }
+  FindStretches(taps);
   return taps;
 }
 

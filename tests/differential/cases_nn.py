@@ -60,7 +60,9 @@ class Window:
         self.strides = [draw.integer(1, 3)] * 2 if square_strides else [draw.integer(1, 3), draw.integer(1, 3)]
         spans = [(size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilations, strict=True)]
         self.attrs = {"strides": [1, *self.strides, 1], "padding": draw.choice(["SAME", "VALID"])}
-        self.image = [draw.integer(1 if self.attrs["padding"] == "SAME" else span, 12) for span in spans]
+        self.image = [
+            draw.integer(1 if self.attrs["padding"] == "SAME" else span, draw.choice([12, 30])) for span in spans
+        ]
         paddings = [0] * 4
         if explicit and self.attrs["padding"] == "VALID" and draw.chance():
             paddings = [draw.integer(0, most_padding or self.size[i // 2] - 1) for i in range(4)]
@@ -90,6 +92,8 @@ def convolution(draw, op):
     # TensorFlow sums half precision as it is, which only short sums survive.
     inputs = draw.integer(1, 3) if dtype in HALVES else draw_channels(draw)
     outputs = groups * (draw.integer(1, 3) if depthwise or dtype in HALVES else draw_channels(draw))
+    if op == "DepthwiseConv2dNativeBackpropFilter" and (window.batch == 0 or dtype in HALVES):
+        window.batch = 1  # For an empty batch, it leaves this result uninitialised.
     x, kernel = window.input(inputs * groups), [*window.size, inputs, outputs]
     dy = draw.ordinary(spoiled(draw, window.output(inputs * outputs if depthwise else outputs)), dtype)
     if op.endswith("BackpropInput"):

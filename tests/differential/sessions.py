@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ def argument_parser(description):
 @contextlib.contextmanager
 def graphmill_task(flags):
     """Starts one task on loopback, and yields its target and its process id."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that the task is stopped too.
     command = ["timeout", str(flags.timeout), flags.program, "up", "--workers", "1"]
     with (
         tempfile.NamedTemporaryFile("a") as log,

@@ -12,13 +12,16 @@ namespace {
 constexpr InstructionSet kSet = InstructionSet::GM_INSTRUCTION_SET;
 constexpr int kRegisterBytes = kSet == InstructionSet::kAvx512 ? 64 : kSet == InstructionSet::kAvx2 ? 32 : 16;
 
-// The sources that one target meets. All offsets count elements.
+// So many targets of a stretch go through their taps together, each in a register of its own.
+constexpr int kTargetsAtOnce = 4;
+
+// The sources that a block of targets meets. All offsets count elements.
 struct Reach {
   struct Axis {
     int64_t count, source_step, tap_step;
   };
 
-  // Calls `visit(source, tap)` for each, row by row.
+  // Calls `visit(source, tap)` for each source of the first target, row by row.
   template <class Visitor>
   void ForEach(const Visitor& visit) const {
     for (int64_t row = 0; row < rows.count; ++row) {
@@ -29,12 +32,13 @@ struct Reach {
     }
   }
 
-  int64_t source, tap;  // The first of each.
+  int64_t target, source, tap;       // The first of each.
+  int64_t next_target, next_source;  // From one register of the block to the next.
   Axis rows, columns;
 };
 
-// Calls `visit.operator()<Block>(target, reach)` for each block of channels of each pixel of `lines`.
-template <class T, class Visitor>
+// Covers the targets of `lines` by calling `visit.operator()<Block>(reach)`. See ForEachRegister() for kMayRepeat.
+template <class T, bool kMayRepeat, class Visitor>
 void ForEachTarget(const Sweep& sweep, Lines lines, const Visitor& visit) {
   const Taps& down = sweep.rows;
   const Taps& across = sweep.columns;
@@ -44,47 +48,60 @@ void ForEachTarget(const Sweep& sweep, Lines lines, const Visitor& visit) {
   for (int64_t line = lines.begin; line < lines.end; ++line) {
     const Taps::Run row = down.runs[line % down.targets()];
     const int64_t source = (line / down.targets() * down.sources + row.source) * source_row;
-    const Reach::Axis rows = {row.count, down.source_step * source_row, down.tap_step * tap_row};
-    const int64_t source_step = across.source_step * channels;
-    const int64_t tap_step = across.tap_step * channels;
-    ForEachBlock<T, kRegisterBytes>(channels, [&]<class B>(int64_t channel) {
-      int64_t target = line * across.targets() * channels + channel;
-      for (const Taps::Run& column : across.runs) {
-        visit.template operator()<B>(target, Reach{source + column.source * channels + channel,
-                                                   row.tap * tap_row + column.tap * channels + channel,
-                                                   rows,
-                                                   {column.count, source_step, tap_step}});
-        target += channels;
+    for (const Taps::Stretch& stretch : across.stretches) {
+      const Reach first = {.target = (line * across.targets() + stretch.target) * channels,
+                           .source = source + stretch.run.source * channels,
+                           .tap = row.tap * tap_row + stretch.run.tap * channels,
+                           .next_target = across.period * channels,
+                           .next_source = across.advance * channels,
+                           .rows = {row.count, down.source_step * source_row, down.tap_step * tap_row},
+                           .columns = {stretch.run.count, across.source_step * channels, across.tap_step * channels}};
+      int64_t done = 0;
+      const auto visit_channels = [&]<class B>(int64_t channel) {
+        Reach reach = first;
+        reach.target += done * first.next_target + channel;
+        reach.source += done * first.next_source + channel;
+        reach.tap += channel;
+        visit.template operator()<B>(reach);
+      };
+      const int64_t targets = stretch.targets;
+      for (; done + kTargetsAtOnce <= targets; done += kTargetsAtOnce) {
+        ForEachRegister<T, kRegisterBytes, kTargetsAtOnce, kMayRepeat>(0, channels, visit_channels);
       }
-    });
+      for (; done < targets; ++done) ForEachRegister<T, kRegisterBytes, 1, kMayRepeat>(0, channels, visit_channels);
+    }
   }
 }
 
-enum class Fold { kSum, kWeightedSum, kMaximum };
+enum class Fold { kSum, kMean, kWeightedSum, kMaximum };
 
 template <class T, Fold kFold>
 [[gnu::flatten]] void FoldWindows(const Sweep& sweep, Lines lines, const void* sources, const void* filter,
                                   void* targets) {
-  ForEachTarget<T>(sweep, lines, [&]<class B>(int64_t target, const Reach& reach) {
+  ForEachTarget<T, true>(sweep, lines, [&]<class B>(const Reach& reach) {
     B total = B::Filled(kFold == Fold::kMaximum ? std::numeric_limits<T>::lowest() : 0);
     reach.ForEach([&](int64_t source, [[maybe_unused]] int64_t tap) {
-      const B x = B::Load(static_cast<const T*>(sources) + source);
-      if constexpr (kFold == Fold::kSum) total = total + x;
-      if constexpr (kFold == Fold::kWeightedSum) total = total + x * B::Load(static_cast<const T*>(filter) + tap);
+      const B x = B::Load(static_cast<const T*>(sources) + source, reach.next_source);
+      if constexpr (kFold == Fold::kSum || kFold == Fold::kMean) total = total + x;
+      if constexpr (kFold == Fold::kWeightedSum) total = total + x * B::Load(static_cast<const T*>(filter) + tap, 0);
       if constexpr (kFold == Fold::kMaximum) total = Greater(total, x);
     });
-    total.Store(static_cast<T*>(targets) + target);
+    if constexpr (kFold == Fold::kMean) B::Each([&](int i) { total[i] /= T(reach.rows.count * reach.columns.count); });
+    total.Store(static_cast<T*>(targets) + reach.target, reach.next_target);
   });
 }
 
 template <class T>
 [[gnu::flatten]] void AddFilterGradient(const Sweep& sweep, Lines lines, const void* x, const void* dy,
                                         void* gradient) {
-  ForEachTarget<T>(sweep, lines, [&]<class B>(int64_t target, const Reach& reach) {
-    const B scale = B::Load(static_cast<const T*>(dy) + target);
+  ForEachTarget<T, false>(sweep, lines, [&]<class B>(const Reach& reach) {
+    const B scale = B::Load(static_cast<const T*>(dy) + reach.target, reach.next_target);
     reach.ForEach([&](int64_t source, int64_t tap) {
-      T* sum = static_cast<T*>(gradient) + tap;
-      (B::Load(sum) + scale * B::Load(static_cast<const T*>(x) + source)).Store(sum);
+      B terms = scale * B::Load(static_cast<const T*>(x) + source, reach.next_source);
+      T* dw = static_cast<T*>(gradient) + tap;
+      auto sum = B::Single::Load(dw);
+      B::Each([&](int i) { sum[0] += terms[i]; });
+      sum.Store(dw);
     });
   });
 }
@@ -93,14 +110,15 @@ template <class T>
 [[gnu::flatten]] void AddMaximumGradient(const Sweep& sweep, Lines lines, const void* input, const void* dy,
                                          void* gradient) {
   const T* x = static_cast<const T*>(input);
-  ForEachTarget<T>(sweep, lines, [&]<class B>(int64_t target, const Reach& reach) {
-    B best = B::Load(x + reach.source);
-    reach.ForEach([&](int64_t source, int64_t /*tap*/) { best = Greater(best, B::Load(x + source)); });
-    B unclaimed = B::Load(static_cast<const T*>(dy) + target);
+  ForEachTarget<T, false>(sweep, lines, [&]<class B>(const Reach& reach) {
+    const int64_t step = reach.next_source;
+    B best = B::Load(x + reach.source, step);
+    reach.ForEach([&](int64_t source, int64_t /*tap*/) { best = Greater(best, B::Load(x + source, step)); });
+    B unclaimed = B::Load(static_cast<const T*>(dy) + reach.target, reach.next_target);
     reach.ForEach([&](int64_t source, int64_t /*tap*/) {
       T* dx = static_cast<T*>(gradient) + source;
-      B value = B::Load(x + source);
-      B sum = B::Load(dx);
+      B value = B::Load(x + source, step);
+      B sum = B::Load(dx, step);
       B::Each([&](int i) {
         // The best is NaN only if the first value is.
         const auto claims = (value[i] == best[i]) | (best[i] != best[i]);
@@ -108,7 +126,7 @@ template <class T>
         sum[i] += claims ? unclaimed[i] : zero;
         unclaimed[i] = claims ? zero : unclaimed[i];
       });
-      sum.Store(dx);
+      sum.Store(dx, step);
     });
   });
 }
@@ -149,6 +167,7 @@ void InstallNnLoops<kSet>(NnLoopTable& table) {
     }
     if constexpr (std::floating_point<T>) {
       table.sum[kDTypeOf<T>] = FoldWindows<T, Fold::kSum>;
+      table.mean[kDTypeOf<T>] = FoldWindows<T, Fold::kMean>;
       table.weighted_sum[kDTypeOf<T>] = FoldWindows<T, Fold::kWeightedSum>;
       table.filter_gradient[kDTypeOf<T>] = AddFilterGradient<T>;
     }

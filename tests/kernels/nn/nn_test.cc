@@ -77,7 +77,8 @@ TEST_P(Nn, ConvolutionsAndTheirGradientsFollowTheDefinition) {
       {{{1, 5, 5, 2}, {1, 1}, {2, 2}, {2, 2, 2, 2}}, 3},
       {{{2, 6, 5, 6}, {2, 3}, {1, 2}, {1, 1, 1, 1}}, 9, 3},
       {{{3, 40, 37, 8}, {3, 3}, {1, 1}, {1, 1, 1, 1}}, 2},
-      {{{2, 6, 7, 125}, {3, 2}, {2, 1}, {1, 1, 0, 2}, {2, 3}}, 125, 125},
+      {{{2, 6, 7, 127}, {3, 2}, {2, 1}, {1, 1, 0, 2}, {2, 3}}, 127, 127},
+      {{{1, 2, 47, 19}, {1, 3}, {1, 4}, {0, 0, 3, 1}, {1, 2}}, 19, 19},
       {{{2, 30, 41, 3}, {2, 2}, {1, 1}, {1, 0, 1, 0}}, 6, 3},
   };
   for (const Case& c : cases) {
@@ -118,7 +119,7 @@ TEST_P(Nn, ConvolutionsAndTheirGradientsFollowTheDefinition) {
 
 TEST_P(Nn, PoolingFollowsTheDefinitionAndGivesTiesToTheFirst) {
   constexpr int64_t kChannels = 125;
-  const Geometry same = {{2, 5, 6, kChannels}, {3, 3}, {2, 2}, {1, 1, 0, 1}};
+  const Geometry same = {{2, 5, 14, kChannels}, {3, 3}, {2, 2}, {1, 1, 0, 1}};
   const Tensor x = SmallNumbers(same.input);
   const Tensor dy = SmallNumbers(same.Output(kChannels));
   std::vector<std::vector<int64_t>> windows(dy.size());
