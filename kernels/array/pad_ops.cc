@@ -109,9 +109,8 @@ Status MirrorPad(KernelContext& c) {
   Tensor& output = c.AllocateOutput(0, frame.outer);
   const auto [inner, reflections] = Reflections(frame, SkippedEdge(c));
   CopyStrided(c.input(0), Layout(frame.inner), output, inner);
-  for (auto each = reflections.rbegin(); each != reflections.rend(); ++each) {
-    CopyStrided(output, each->original, output, each->margin);
-  }
+  std::for_each(reflections.rbegin(), reflections.rend(),
+                [&](const Reflection& each) { CopyStrided(output, each.original, output, each.margin); });
   return OkStatus();
 }
 
