@@ -57,6 +57,7 @@ GradientRules& GradientRules::Global() {
     AddArrayRules(*rules);
     AddContainerRules(*rules);
     AddControlFlowRules(*rules);
+    AddEinsumRule(*rules);
     AddFunctionRules(*rules);
     AddGatherRules(*rules);
     AddMathRules(*rules);

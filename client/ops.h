@@ -10,5 +10,6 @@
 #include "client/ops/layout.h"
 #include "client/ops/math.h"
 #include "client/ops/nn.h"
+#include "client/ops/segments.h"
 #include "client/ops/selection.h"
 #include "client/ops/state.h"

@@ -14,15 +14,22 @@ Value OpWithShape(const char* op, int shape_input, Operands inputs, Attrs attrs 
   return result.is_eager() ? result : result.SetShape(SpelledShape(sizes));
 }
 
-Attrs SeedAttrs(const RandomOptions& options) {
+Attrs SeedAttrs(std::optional<int64_t> seed) {
   // Two zeros would ask for a new sequence each time.
-  return options.seed ? Attrs{{"seed", *options.seed}, {"seed2", 1}} : Attrs();
+  return seed ? Attrs{{"seed", *seed}, {"seed2", 1}} : Attrs();
 }
 
-Value Draw(const char* op, const Operand& shape, const RandomOptions& options) {
-  Attrs attrs = SeedAttrs(options);
-  attrs.Set("dtype", options.dtype);
-  return OpWithShape(op, 0, {shape}, std::move(attrs));
+// The inputs are the shape, and for integers the bounds.
+Value Draw(const char* stateful, const char* stateless, Operands inputs, const RandomOptions& options) {
+  constexpr int kPhilox = 1;
+  const CalledAt caller(inputs[0]);
+  if (options.seed && options.key.defined()) caller.Fail(InvalidArgument("Give a seed or a key, but not both"));
+  Attrs attrs = SeedAttrs(options.seed);
+  if (inputs.size() == 1) attrs.Set("dtype", options.dtype);
+  if (!options.key.defined()) return OpWithShape(stateful, 0, std::move(inputs), std::move(attrs));
+  const Values key_and_counter = Ops("StatelessRandomGetKeyCounter", {options.key});
+  inputs.insert(inputs.begin() + 1, {key_and_counter[0], key_and_counter[1], kPhilox});
+  return OpWithShape(stateless, 0, std::move(inputs), std::move(attrs));
 }
 
 }  // namespace
@@ -45,7 +52,7 @@ Value Range(const Operand& end) { return Range(Operand(0, end.where()), end); }
 Value Range(const Operand& begin, const Operand& end, const Operand& step) { return Op("Range", {begin, end, step}); }
 
 Value RandomUniform(const Operand& shape, const RandomOptions& options) {
-  return Draw("RandomUniform", shape, options);
+  return Draw("RandomUniform", "StatelessRandomUniformV2", Operands(1, shape), options);
 }
 
 Value RandomUniform(const Operand& shape, const Operand& low, const Operand& high, const RandomOptions& options) {
@@ -53,18 +60,20 @@ Value RandomUniform(const Operand& shape, const Operand& low, const Operand& hig
   const Value from = Constant(low, options.dtype);
   const Value to = Constant(high, options.dtype);
   if (IntegerTypes::kSet.contains(options.dtype))
-    return OpWithShape("RandomUniformInt", 0, {shape, from, to}, SeedAttrs(options));
+    return Draw("RandomUniformInt", "StatelessRandomUniformIntV2", {shape, from, to}, options);
   const Value unit = RandomUniform(shape, options);
   return from + unit * (to - from);
 }
 
 Value RandomNormal(const Operand& shape, const RandomOptions& options) {
-  return Draw("RandomStandardNormal", shape, options);
+  return Draw("RandomStandardNormal", "StatelessRandomNormalV2", Operands(1, shape), options);
 }
 
 Value TruncatedNormal(const Operand& shape, const RandomOptions& options) {
-  return Draw("TruncatedNormal", shape, options);
+  return Draw("TruncatedNormal", "StatelessTruncatedNormalV2", Operands(1, shape), options);
 }
+
+Value Shuffle(const Operand& x, std::optional<int64_t> seed) { return Op("RandomShuffle", {x}, SeedAttrs(seed)); }
 
 Value ShapeOf(const Operand& x, DType dtype) {
   const CalledAt caller(x);

@@ -19,6 +19,7 @@ Value Range(const Operand& begin, const Operand& end, const Operand& step = 1);
 struct RandomOptions {
   DType dtype = float32;
   std::optional<int64_t> seed = {};  // Makes each run of the program draw the same sequence.
+  Value key = {};  // A vector of two integers. If it is given, the numbers depend on it alone, not on earlier draws.
 };
 
 // From [0, 1) or [low, high). An integer dtype needs the second form.
@@ -27,6 +28,8 @@ Value RandomUniform(const Operand& shape, const Operand& low, const Operand& hig
 // With mean 0 and deviation 1. The truncated form draws again what lies beyond 2.
 Value RandomNormal(const Operand& shape, const RandomOptions& options = {});
 Value TruncatedNormal(const Operand& shape, const RandomOptions& options = {});
+// Puts the rows in a random order. It has no gradient.
+Value Shuffle(const Operand& x, std::optional<int64_t> seed = std::nullopt);
 
 // Constants, where the static shape tells.
 Value ShapeOf(const Operand& x, DType dtype = int32);

@@ -28,6 +28,10 @@ Value ReduceAll(const char* op, const Operand& x) {
   return Op(op, {value, axes});
 }
 
+Value Accumulate(const char* op, const Operand& x, const Operand& axis, const CumulativeOptions& options) {
+  return Op(op, {x, axis}, {{"exclusive", options.exclusive}, {"reverse", options.reverse}});
+}
+
 Value FlatPosition(const char* op, const Operand& x) {
   const CalledAt caller(x);
   return Op(op, {Reshape(x, {-1}), 0});
@@ -110,6 +114,18 @@ Value All(const Operand& x) { return ReduceAll("All", x); }
 Value All(const Operand& x, const Operand& axes, bool keep_dims) { return Reduce("All", x, axes, keep_dims); }
 Value Any(const Operand& x) { return ReduceAll("Any", x); }
 Value Any(const Operand& x, const Operand& axes, bool keep_dims) { return Reduce("Any", x, axes, keep_dims); }
+Value Norm(const Operand& x) { return ReduceAll("EuclideanNorm", x); }
+Value Norm(const Operand& x, const Operand& axes, bool keep_dims) {
+  return Reduce("EuclideanNorm", x, axes, keep_dims);
+}
+Value L2Loss(const Operand& x) { return Op("L2Loss", {x}); }
+
+Value Cumsum(const Operand& x, const Operand& axis, const CumulativeOptions& options) {
+  return Accumulate("Cumsum", x, axis, options);
+}
+Value Cumprod(const Operand& x, const Operand& axis, const CumulativeOptions& options) {
+  return Accumulate("Cumprod", x, axis, options);
+}
 
 Value ArgMax(const Operand& x) { return FlatPosition("ArgMax", x); }
 Value ArgMax(const Operand& x, const Operand& axis, DType dtype) {
@@ -118,10 +134,6 @@ Value ArgMax(const Operand& x, const Operand& axis, DType dtype) {
 Value ArgMin(const Operand& x) { return FlatPosition("ArgMin", x); }
 Value ArgMin(const Operand& x, const Operand& axis, DType dtype) {
   return Op("ArgMin", {x, axis}, {{"output_type", dtype}});
-}
-
-Value UnsortedSegmentSum(const Operand& x, const Operand& ids, const Operand& count) {
-  return Op("UnsortedSegmentSum", {x, ids, count});
 }
 
 Value MatMul(const Operand& a, const Operand& b, const MatMulOptions& options) {
@@ -134,6 +146,11 @@ Value MatMul(const Operand& a, const Operand& b, const MatMulOptions& options) {
   // The batched op conjugates what it transposes.
   return Op("BatchMatMulV2", {options.transpose_a ? Conj(x) : x, options.transpose_b ? Conj(y) : y},
             {{"adj_x", options.transpose_a}, {"adj_y", options.transpose_b}});
+}
+
+Value Einsum(const std::string& equation, const Operand& x) { return Op("Einsum", {x}, {{"equation", equation}}); }
+Value Einsum(const std::string& equation, const Operand& x, const Operand& y) {
+  return Op("Einsum", {x, y}, {{"equation", equation}});
 }
 
 }  // namespace graphmill

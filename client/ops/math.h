@@ -73,15 +73,25 @@ Value All(const Operand& x);
 Value All(const Operand& x, const Operand& axes, bool keep_dims = false);
 Value Any(const Operand& x);
 Value Any(const Operand& x, const Operand& axes, bool keep_dims = false);
+Value Norm(const Operand& x);  // Euclidean.
+Value Norm(const Operand& x, const Operand& axes, bool keep_dims = false);
+
+// Half the sum of all squares.
+Value L2Loss(const Operand& x);
+
+struct CumulativeOptions {
+  bool exclusive = false;  // Leaves each element out of its own total.
+  bool reverse = false;
+};
+
+Value Cumsum(const Operand& x, const Operand& axis = 0, const CumulativeOptions& options = {});
+Value Cumprod(const Operand& x, const Operand& axis = 0, const CumulativeOptions& options = {});
 
 // The position of the first best element, along an axis or else in the flattened tensor.
 Value ArgMax(const Operand& x);
 Value ArgMax(const Operand& x, const Operand& axis, DType dtype = int64);
 Value ArgMin(const Operand& x);
 Value ArgMin(const Operand& x, const Operand& axis, DType dtype = int64);
-
-// Row i of the `count` rows is the sum of the rows of `x` whose id is i. Those with a negative id are left out.
-Value UnsortedSegmentSum(const Operand& x, const Operand& ids, const Operand& count);
 
 struct MatMulOptions {
   bool transpose_a = false;
@@ -90,5 +100,9 @@ struct MatMulOptions {
 
 // Multiplies the matrices in the last two axes, and broadcasts the other axes.
 Value MatMul(const Operand& a, const Operand& b, const MatMulOptions& options = {});
+
+// Einstein's notation, with an explicit output and no spaces: "ii->i", "...ij,...jk->...ik".
+Value Einsum(const std::string& equation, const Operand& x);
+Value Einsum(const std::string& equation, const Operand& x, const Operand& y);
 
 }  // namespace graphmill

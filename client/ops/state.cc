@@ -4,6 +4,7 @@
 
 #include "client/ops/array.h"
 #include "client/ops/math.h"
+#include "client/ops/segments.h"
 #include "client/scopes.h"
 #include "kernels/array/indexed_copy.h"
 

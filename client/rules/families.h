@@ -8,6 +8,7 @@ namespace graphmill {
 void AddArrayRules(GradientRules& rules);
 void AddContainerRules(GradientRules& rules);
 void AddControlFlowRules(GradientRules& rules);
+void AddEinsumRule(GradientRules& rules);
 void AddFunctionRules(GradientRules& rules);
 void AddGatherRules(GradientRules& rules);
 void AddMathRules(GradientRules& rules);

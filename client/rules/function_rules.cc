@@ -50,36 +50,25 @@ void AddSmoothRules(GradientRules& rules) {
   rules.Add("Acosh", [](const Call& f, const Value& dy) { return dy / Conj(Sinh(f.output())); });
 }
 
-Value ByResultRule(const Call& f, const Value& dy) {
-  const Value& y = f.output();
-  // On TensorFlow's server, TanhGrad and SigmoidGrad do not conjugate.
-  if (ComplexTypes::kSet.contains(y.dtype())) {
-    if (f.op() == "Tanh") return dy * Conj(1 - Square(y));
-    if (f.op() == "Sigmoid") return dy * Conj(y * (1 - y));
-  }
-  return Op(f.op() + "Grad", {y, dy});
+// The gradient of such a function is an op of its own, which gives dy * g(y) for the result y, or if it `conjugates`
+// dy * Conj(g(y)). `curvature` is the derivative of g.
+void AddByResult(GradientRules& rules, const std::string& op, bool conjugates, Slope curvature) {
+  rules.Add(op, [=](const Call& f, const Value& dy) {
+    return Op(op + "Grad", {conjugates ? f.output() : Conj(f.output()), dy});
+  });
+  const auto of_result = [=](const Call& f, const Value& dz) {
+    const Value product = f.input(1) * Conj(dz);
+    return (conjugates ? product : Conj(product)) * Conj(curvature(f.input(0)));
+  };
+  rules.Add(op + "Grad", of_result, [](const Call& f, const Value& dz) { return Op(f.op(), {Conj(f.input(0)), dz}); });
 }
 
-// The gradient of each of these is an op of its own, which gives dy * Conj(g(y)) for the result y. The table has g'.
 void AddRulesByResult(GradientRules& rules) {
-  const std::pair<std::string, Slope> curvatures[] = {
-      {"Tanh", [](const Value& y) { return -2 * y; }},
-      {"Sigmoid", [](const Value& y) { return 1 - 2 * y; }},
-      {"Sqrt", [](const Value& y) { return -0.5 / Square(y); }},
-      {"Rsqrt", [](const Value& y) { return -1.5 * Square(y); }},
-      {"Reciprocal", [](const Value& y) { return -2 * y; }},
-  };
-  for (const auto& [op, curvature] : curvatures) {
-    rules.Add(op, ByResultRule);
-    rules.Add(
-        op + "Grad",
-        [curvature = curvature](const Call& f, const Value& dz) {
-          return f.input(1) * Conj(dz * curvature(f.input(0)));
-        },
-        [](const Call& f, const Value& dz) {
-          return Op(f.op(), {Conj(f.input(0)), dz});
-        });
-  }
+  AddByResult(rules, "Tanh", /*conjugates=*/false, [](const Value& y) { return -2 * y; });
+  AddByResult(rules, "Sigmoid", /*conjugates=*/false, [](const Value& y) { return 1 - 2 * y; });
+  AddByResult(rules, "Sqrt", /*conjugates=*/true, [](const Value& y) { return -0.5 / Square(y); });
+  AddByResult(rules, "Rsqrt", /*conjugates=*/true, [](const Value& y) { return -1.5 * Square(y); });
+  AddByResult(rules, "Reciprocal", /*conjugates=*/true, [](const Value& y) { return -2 * y; });
 }
 
 void AddRectifierRules(GradientRules& rules) {

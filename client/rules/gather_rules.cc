@@ -67,17 +67,6 @@ Value GatherNdRule(const Call& f, const Value& dy) {
   return Reshape(UnsortedSegmentSum(dy, rows, Prod(sizes)), shape);
 }
 
-// Where an index is one more than in `rows`, and index 0 gathers zeros.
-Value AfterRowOfZeros(const Value& rows) {
-  return Concat({Zeros(Concat({{1}, ShapeOf(rows)[Span{1}]}), rows.dtype()), rows});
-}
-
-Value SegmentSumRule(const Call& f, const Value& dy) {
-  const Value& ids = f.input(1);
-  if (IsKnownNonNegative(ids)) return Gather(dy, ids);
-  return Gather(AfterRowOfZeros(dy), Maximum(Cast(ids, int64) + 1, 0));
-}
-
 // A row that a later one replaced has no gradient. Stitching the rows' serial numbers shows which they are.
 std::vector<Gradient> StitchRule(const Call& f) {
   const int count = static_cast<int>(f.attr<int64_t>("N"));
@@ -112,7 +101,6 @@ void AddGatherRules(GradientRules& rules) {
   rules.Add("GatherV2", GatherV2Rule);
   rules.Add("ResourceGather", ResourceGatherRule);
   for (const char* op : {"GatherNd", "ResourceGatherNd"}) rules.Add(op, GatherNdRule);
-  rules.Add("UnsortedSegmentSum", SegmentSumRule);
   for (const char* op : {"DynamicStitch", "ParallelDynamicStitch"}) rules.AddJoint(op, StitchRule);
   for (const char* op : {"Unique", "UniqueWithCounts"}) rules.Add(op, UniqueRule);
 }

@@ -61,6 +61,10 @@ Value ReshapeLike(const Value& dy, const Value& x) {
   return tells_enough ? Reshape(dy, shape) : Reshape(dy, ShapeOf(x));
 }
 
+Value AfterRowOfZeros(const Value& rows) {
+  return Concat({Zeros(Concat({{1}, ShapeOf(rows)[Span{1}]}), rows.dtype()), rows});
+}
+
 bool IsKnownNonNegative(const Value& integers) {
   const std::optional<Tensor> known = KnownValue(integers);
   return known && std::ranges::all_of(ToInts(*known), [](int64_t integer) { return integer >= 0; });

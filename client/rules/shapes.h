@@ -20,6 +20,9 @@ void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, Ope
 // `dy` has as many elements as `x`.
 Value ReshapeLike(const Value& dy, const Value& x);
 
+// Where an index is one more than in `rows`, and index 0 gathers zeros.
+Value AfterRowOfZeros(const Value& rows);
+
 // Whether the integers are known while building, and none is negative.
 bool IsKnownNonNegative(const Value& integers);
 

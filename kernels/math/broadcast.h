@@ -20,6 +20,16 @@ class BroadcastWalk {
   // 1 if the operand advances along a run, and 0 if it stays put.
   int64_t step(int operand) const { return dims_[0].strides[operand]; }
 
+  int64_t run_length() const { return dims_[0].size; }
+
+  // The walk whose elements are the whole runs of this one, which must have several. Its steps and offsets still count
+  // the operands' elements.
+  BroadcastWalk OfRuns() const {
+    BroadcastWalk runs = *this;
+    runs.dims_.erase(runs.dims_.begin());
+    return runs;
+  }
+
   // Calls `visit(first, offsets, count)` for runs that cover the result's elements [begin, end). `offsets` says
   // where in each operand the element `first` comes from.
   template <class Visitor>

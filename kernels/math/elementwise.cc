@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "kernels/array/element.h"
 #include "kernels/math/broadcast.h"
 
 namespace graphmill::kernels {
@@ -30,6 +31,76 @@ void ClearLowBits(Tensor& tensor, int bits) {
   }
 }
 
+// A call of the inner loop costs more than a run of fewer elements than this.
+constexpr int64_t kShortRun = 32;
+constexpr int64_t kTileBytes = 4096;
+
+// The longer loop is the inner one.
+template <class T>
+void WriteOut(const std::byte* from, int64_t runs, int64_t length, int64_t step, int64_t stride, std::byte* to) {
+  for (int64_t i = 0; i < length; ++i) {
+#pragma GCC unroll 4
+    for (int64_t run = 0; run < runs; ++run)
+      CopyRun<T>(from + (run * stride + i * step) * sizeof(T), to + (run * length + i) * sizeof(T));
+  }
+}
+
+// Shows the inner loop many short runs of one operand as a single long one, by writing out what repeats.
+class JoinedRuns {
+ public:
+  // Elements of a run are `step` apart, and runs `stride` apart.
+  JoinedRuns(const Tensor& operand, int64_t length, int64_t step, int64_t stride)
+      : data_(operand.raw()),
+        dtype_(operand.dtype()),
+        bytes_(SizeOf(operand.dtype())),
+        length_(length),
+        step_(step),
+        stride_(stride) {}
+
+  const std::byte* From(int64_t offset, int64_t runs) {
+    const std::byte* first = data_ + offset * bytes_;
+    if (step_ == 1 && stride_ == length_) return first;
+    if (first == tiled_from_ && runs <= tiled_runs_) return tile_;
+    tiled_from_ = first;
+    tiled_runs_ = runs;
+    VisitElement(dtype_, bytes_, [&]<class T>() {
+      if constexpr (std::is_trivially_copyable_v<T>) WriteOut<T>(first, runs, length_, step_, stride_, tile_);
+    });
+    return tile_;
+  }
+
+ private:
+  const std::byte* data_;
+  DType dtype_;
+  int64_t bytes_, length_, step_, stride_;
+  const std::byte* tiled_from_ = nullptr;
+  int64_t tiled_runs_ = 0;
+  alignas(64) std::byte tile_[kTileBytes];
+};
+
+bool ApplyToShortRuns(const Elementwise<BinaryLoop>& f, const BroadcastWalk& walk, const Tensor& x, const Tensor& y,
+                      Tensor& z) {
+  const int64_t length = walk.run_length();
+  const int64_t tile_runs = kTileBytes / f.input_bytes / length;
+  const BroadcastWalk outer = walk.OfRuns();
+  std::atomic<bool> accepted = true;
+  ParallelFor(z.size() / length, static_cast<double>(length) * f.nanos_each, [&](int64_t begin, int64_t end) {
+    JoinedRuns left(x, length, walk.step(0), outer.step(0));
+    JoinedRuns right(y, length, walk.step(1), outer.step(1));
+    outer.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+      for (int64_t done = 0; done < count; done += tile_runs) {
+        const int64_t runs = std::min(tile_runs, count - done);
+        if (!f.loop(left.From(from[0] + done * outer.step(0), runs), 1,
+                    right.From(from[1] + done * outer.step(1), runs), 1,
+                    z.raw() + (first + done) * length * f.output_bytes, runs * length)) {
+          accepted = false;
+        }
+      }
+    });
+  });
+  return accepted;
+}
+
 }  // namespace
 
 bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, Tensor& z) {
@@ -50,6 +121,8 @@ bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, T
     return accepted;
   }
   const BroadcastWalk walk(z.shape(), {&x.shape(), &y.shape()});
+  if (walk.run_length() < kShortRun && z.size() >= 16 * walk.run_length() && IsPlain(x.dtype()))
+    return ApplyToShortRuns(f, walk, x, y, z);
   ParallelFor(z.size(), f.nanos_each, [&](int64_t begin, int64_t end) {
     walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
       run(from[0], walk.step(0), from[1], walk.step(1), first, count);

@@ -39,6 +39,18 @@ Tensor CastTo(DType dtype, Tensor x);
 // The same, but a narrower floating-point type drops the bits that it has no room for instead of rounding.
 Tensor TruncateTo(DType dtype, Tensor x);
 
+// x = F(x, y) in place, for a formula that keeps the dtype and accepts y, which is cast and broadcast to fit.
+template <class F>
+void CombineInto(Tensor& x, const Tensor& y) {
+  Apply({Loops().binary.of<F>()[x.dtype()], x.dtype(), x.dtype(), F::kNanos}, x, CastTo(x.dtype(), y), x);
+}
+
+// x = F(x) in place, likewise.
+template <class F>
+void MapInPlace(Tensor& x) {
+  Apply({Loops().unary.of<F>()[x.dtype()], x.dtype(), x.dtype(), F::kNanos}, x.raw(), x.raw(), x.size());
+}
+
 // The dtype in which sums of `dtype` are kept: float for half and bfloat16, and otherwise itself.
 constexpr DType AccumulatorOf(DType dtype) {
   return dtype == DType::kHalf || dtype == DType::kBFloat16 ? DType::kFloat : dtype;

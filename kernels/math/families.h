@@ -12,7 +12,9 @@ void AddUnaryOps(OpRegistry& ops);
 void AddBinaryOps(OpRegistry& ops);
 void AddSelectOps(OpRegistry& ops);
 void AddReduceOps(OpRegistry& ops);
+void AddSegmentOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
+void AddEinsumOp(OpRegistry& ops);
 void AddRangeOp(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 

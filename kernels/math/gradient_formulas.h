@@ -10,12 +10,13 @@ struct Gradient : Formula {
   static constexpr bool kBroadcasts = false;
 };
 
+// Unlike the next three, these two leave it to the caller to conjugate y.
 struct SigmoidGrad : Gradient {
   static constexpr char kSignature[] = "SigmoidGrad<T>(y: T, dy: T) -> (z: T)";
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(y * (T{1} - y));
+    return dy * y * (T{1} - y);
   }
 };
 
@@ -24,7 +25,7 @@ struct TanhGrad : Gradient {
   using Types = InexactTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T y, T dy) const {
-    return dy * Conjugate(T{1} - y * y);
+    return dy * (T{1} - y * y);
   }
 };
 

@@ -108,6 +108,7 @@ template <InstructionSet kSet>
 void Install(LoopTable& table) {
   Installer<kSet>::Unary(table);
   Installer<kSet>::Binary(table);
+  Installer<kSet>::Reductions(table);
   Installer<kSet>::WholeRegisters(table);
   Installer<kSet>::Products(table);
 }

@@ -28,9 +28,30 @@ struct ReduceLoops {
   void (*each_row)(const void* x, int64_t rows, int64_t columns, void* y);
   // y[c] = the reduction of column c. Rows start `stride` elements apart.
   void (*each_column)(const void* x, int64_t rows, int64_t columns, int64_t stride, void* y);
+  // The same for the rows whose numbers are listed.
+  void (*listed_rows)(const void* x, const int64_t* list, int64_t rows, int64_t columns, int64_t stride, void* y);
   // Sets each element to the reduction of nothing.
   void (*fill_identity)(void* y, int64_t count);
+
+  // The last two take no more columns than this.
+  static constexpr int64_t kMostColumns = 256;
+  // For sums and products: row r of y = the reduction of the rows of x up to r. Both have that stride, of either sign.
+  void (*scan)(const void* x, int64_t rows, int64_t columns, int64_t stride, void* y);
+  // For extremes: positions[c] = the first row that holds the extreme of column c. NaN never wins.
+  void (*find)(const void* x, int64_t rows, int64_t columns, int64_t stride, int64_t* positions);
 };
+
+// z[i] = condition[i] ? x[i * x_step] : y[i * y_step], where steps are 0 or 1.
+using SelectLoop = void (*)(const void* condition, const void* x, int64_t x_step, const void* y, int64_t y_step,
+                            void* z, int64_t count);
+
+namespace formula {
+struct RandomPosition;
+}  // namespace formula
+
+// Gives the four words of each of `blocks` random blocks, after rounding their number up to a multiple of kRandomGrain.
+using RandomLoop = void (*)(const formula::RandomPosition& first, int64_t blocks, uint32_t* words);
+inline constexpr int64_t kRandomGrain = 16;
 
 // c = a * b, where c has `rows` by `columns` elements, and no size is 0.
 struct MatrixProduct {
@@ -81,7 +102,9 @@ class ByFormula {
 struct LoopTable {
   ByFormula<formula::Unary, UnaryLoop> unary;
   ByFormula<formula::Binary, BinaryLoop> binary;
-  ByDType<ByDType<UnaryLoop>> cast;  // From, then to: every pair of different plain types.
+  ByDType<ByDType<UnaryLoop>> cast;    // From, then to: every pair of different plain types.
+  std::array<SelectLoop, 9> select{};  // By the size of an element: 1, 2, 4 or 8 bytes.
+  RandomLoop random = nullptr;
 
   // Half and bfloat16 are missing from these, because long sums must be kept in float.
   ByFormula<formula::Reducers, ReduceLoops> reduce;

@@ -9,6 +9,7 @@ function(graphmill_loops set)
   set(loops graphmill_loops_${set})
   add_library(${loops} OBJECT ${simd_sources})
   target_include_directories(${loops} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${loops} SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
   target_link_libraries(${loops} PRIVATE Eigen3::Eigen)
   target_compile_definitions(${loops} PRIVATE GM_INSTRUCTION_SET=k${set} Eigen=Eigen_${set})
   # Without contraction, a formula rounds alike on every instruction set.

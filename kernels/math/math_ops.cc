@@ -9,7 +9,9 @@ void AddMathOps(OpRegistry& ops) {
   AddBinaryOps(ops);
   AddSelectOps(ops);
   AddReduceOps(ops);
+  AddSegmentOps(ops);
   AddMatMulOps(ops);
+  AddEinsumOp(ops);
   AddRangeOp(ops);
   AddRandomOps(ops);
 }

@@ -1,4 +1,3 @@
-#include "kernels/math/broadcast.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
 #include "kernels/math/matrix_product.h"
@@ -54,39 +53,6 @@ Tensor AsFactor(DType dtype, bool conjugate, Tensor input) {
   return conjugated;
 }
 
-// None of the tensors is empty.
-void MultiplyBatches(const Form& form, const Tensor& a, const Tensor& b, Tensor& c) {
-  MatrixProduct product{.rows = Rows(c.shape(), false),
-                        .depth = Columns(a.shape(), form.transpose_a),
-                        .columns = Columns(c.shape(), false),
-                        .a = {a.raw(), Columns(a.shape(), false), form.transpose_a},
-                        .b = {b.raw(), Columns(b.shape(), false), form.transpose_b},
-                        .c = c.raw(),
-                        .c_stride = Columns(c.shape(), false)};
-  if (c.rank() == 2) return Multiply(c.dtype(), product);
-  if (!form.transpose_a && b.size() == product.depth * product.columns) {
-    // All of `a` meets the same matrix, so it is one tall matrix.
-    product.rows = a.size() / product.depth;
-    return Multiply(c.dtype(), product);
-  }
-  const int64_t bytes = SizeOf(c.dtype());
-  const Shape a_batch = Batch(a.shape());
-  const Shape b_batch = Batch(b.shape());
-  const Shape batch = Batch(c.shape());
-  const BroadcastWalk walk(batch, {&a_batch, &b_batch});
-  ParallelFor(batch.num_elements(), NanosToMultiply(c.dtype(), product), [&](int64_t begin, int64_t end) {
-    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
-      MatrixProduct one = product;
-      for (int64_t i = 0; i < count; ++i) {
-        one.a.data = a.raw() + (from[0] + i * walk.step(0)) * one.rows * one.depth * bytes;
-        one.b.data = b.raw() + (from[1] + i * walk.step(1)) * one.depth * one.columns * bytes;
-        one.c = c.raw() + (first + i) * one.rows * one.columns * bytes;
-        Multiply(c.dtype(), one);
-      }
-    });
-  });
-}
-
 KernelFunction MakeMatMul(const KernelSetup& setup) {
   return [form = Form::Of(setup.op), dtype = setup.op.outputs[0].dtype](KernelContext& c) {
     GM_ASSIGN_OR_RETURN(const Shape shape, ProductShape(form, c));
@@ -98,7 +64,7 @@ KernelFunction MakeMatMul(const KernelSetup& setup) {
     Tensor product(AccumulatorOf(dtype), shape);
     const Tensor a = AsFactor(product.dtype(), form.batched && form.transpose_a, c.TakeInput(0));
     const Tensor b = AsFactor(product.dtype(), form.batched && form.transpose_b, c.TakeInput(1));
-    MultiplyBatches(form, a, b, product);
+    MultiplyBatches(a, form.transpose_a, b, form.transpose_b, product);
     // Without oneDNN, TensorFlow truncates a product to bfloat16, though it rounds one to half.
     c.set_output(0, (dtype == DType::kBFloat16 ? TruncateTo : CastTo)(dtype, std::move(product)));
     return OkStatus();

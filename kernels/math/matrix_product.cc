@@ -4,6 +4,7 @@
 
 #include "common/parallel.h"
 #include "common/thread_pool.h"
+#include "kernels/math/broadcast.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -54,6 +55,39 @@ void Multiply(DType dtype, const MatrixProduct& product) {
   ParallelFor(tiles(), nanos / static_cast<double>(tiles()), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
       loop(Tile(product, SizeOf(dtype), i / across * rows, rows, i % across * columns, columns));
+  });
+}
+
+void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b, Tensor& c) {
+  const auto from_back = [](const Tensor& t, int place) { return t.dim(t.rank() - place); };
+  MatrixProduct product{.rows = from_back(c, 2),
+                        .depth = from_back(a, transpose_a ? 2 : 1),
+                        .columns = from_back(c, 1),
+                        .a = {a.raw(), from_back(a, 1), transpose_a},
+                        .b = {b.raw(), from_back(b, 1), transpose_b},
+                        .c = c.raw(),
+                        .c_stride = from_back(c, 1)};
+  if (c.rank() == 2) return Multiply(c.dtype(), product);
+  if (!transpose_a && b.size() == product.depth * product.columns) {
+    // All of `a` meets the same matrix, so it is one tall matrix.
+    product.rows = a.size() / product.depth;
+    return Multiply(c.dtype(), product);
+  }
+  const int64_t bytes = SizeOf(c.dtype());
+  const Shape a_batch = a.shape().Slice(0, a.rank() - 2);
+  const Shape b_batch = b.shape().Slice(0, b.rank() - 2);
+  const Shape batch = c.shape().Slice(0, c.rank() - 2);
+  const BroadcastWalk walk(batch, {&a_batch, &b_batch});
+  ParallelFor(batch.num_elements(), NanosToMultiply(c.dtype(), product), [&](int64_t begin, int64_t end) {
+    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+      MatrixProduct one = product;
+      for (int64_t i = 0; i < count; ++i) {
+        one.a.data = a.raw() + (from[0] + i * walk.step(0)) * one.rows * one.depth * bytes;
+        one.b.data = b.raw() + (from[1] + i * walk.step(1)) * one.depth * one.columns * bytes;
+        one.c = c.raw() + (first + i) * one.rows * one.columns * bytes;
+        Multiply(c.dtype(), one);
+      }
+    });
   });
 }
 

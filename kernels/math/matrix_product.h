@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/dtype.h"
+#include "common/tensor.h"
 #include "kernels/math/loops.h"
 
 namespace graphmill::kernels {
@@ -11,5 +11,8 @@ void Multiply(DType dtype, const MatrixProduct& product);
 
 // Roughly how long that takes on one thread.
 double NanosToMultiply(DType dtype, const MatrixProduct& product);
+
+// The same for the matrices in the last two axes of whole tensors, none of which is empty. The other axes broadcast.
+void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b, Tensor& c);
 
 }  // namespace graphmill::kernels

@@ -1,6 +1,9 @@
 #include <atomic>
+#include <numeric>
 #include <random>
 
+#include "kernels/array/arguments.h"
+#include "kernels/array/indexed_copy.h"
 #include "kernels/math/distributions.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
@@ -10,10 +13,94 @@
 namespace graphmill::kernels {
 namespace {
 
+using formula::RandomPosition;
+
+// Words that the inner loop has made ahead.
+struct ReadyBits {
+  uint32_t Next() { return *next++; }
+
+  const uint32_t* next;
+};
+
+template <class Distribution, class Group>
+void DrawGroups(Distribution distribution, const RandomPosition& first, int64_t count, Group* groups) {
+  constexpr int64_t kTileBlocks = 8 * kRandomGrain;
+  int64_t done = 0;
+  while (Distribution::kBlocksPerGroup == 1 && count - done >= kRandomGrain / 2) {
+    uint32_t words[4 * kTileBlocks];
+    const int64_t blocks = std::min(kTileBlocks, count - done);
+    Loops().random(first.After(done), blocks, words);
+    for (int64_t i = 0; i < blocks; ++i) {
+      ReadyBits bits{words + 4 * i};
+      distribution(bits, groups[done++]);
+    }
+  }
+  for (; done < count; ++done) {
+    formula::RandomBits bits(first.After(done * Distribution::kBlocksPerGroup));
+    distribution(bits, groups[done]);
+  }
+}
+
+// Gives the op's output.
+template <class Distribution>
+void Draw(KernelContext& c, const Distribution& distribution, const RandomPosition& first) {
+  using T = typename Distribution::Result;
+  using Group = formula::Group<T>;
+  constexpr int64_t kGroupSize = std::tuple_size_v<Group>;
+  constexpr double kNanosPerGroup = 10;
+  Tensor values(kDTypeOf<T>, c.output_shape(0));
+  const int64_t whole = values.size() / kGroupSize;
+  ParallelFor(whole, kNanosPerGroup, [&](int64_t begin, int64_t end) {
+    DrawGroups(distribution, first.After(begin * Distribution::kBlocksPerGroup), end - begin,
+               reinterpret_cast<Group*>(values.raw()) + begin);
+  });
+  if (const int64_t rest = values.size() % kGroupSize; rest > 0) {
+    Group last;
+    DrawGroups(distribution, first.After(whole * Distribution::kBlocksPerGroup), 1, &last);
+    std::copy_n(last.begin(), rest, values.data<T>() + whole * kGroupSize);
+  }
+  c.set_output(0, CastTo(c.op().outputs[0].dtype, std::move(values)));
+}
+
+// What a stateful op and its stateless twin share.
+using Sampler = Status (*)(KernelContext& c, const RandomPosition& first);
+
+template <template <class> class Distribution>
+Status DrawFloats(KernelContext& c, const RandomPosition& first) {
+  FloatingTypes::Visit(c.op().outputs[0].dtype, [&]<class T>() { Draw(c, Distribution<T>(), first); });
+  return OkStatus();
+}
+
+// The bounds are the last two inputs.
+Status DrawIntegers(KernelContext& c, const RandomPosition& first) {
+  GM_ASSIGN_OR_RETURN(const int64_t low, c.ScalarInt(c.num_inputs() - 2, "minval"));
+  GM_ASSIGN_OR_RETURN(const int64_t high, c.ScalarInt(c.num_inputs() - 1, "maxval"));
+  if (low >= high && c.output_shape(0).num_elements() > 0)
+    return InvalidArgument("Need minval < maxval, got ", low, " >= ", high);
+  Types<int32_t, int64_t>::Visit(c.op().outputs[0].dtype, [&]<class T>() {
+    Draw(c, formula::UniformInt<T>{static_cast<T>(low), static_cast<T>(high)}, first);
+  });
+  return OkStatus();
+}
+
+Status DrawAnyIntegers(KernelContext& c, const RandomPosition& first) {
+  Types<int32_t, int64_t, uint32_t, uint64_t>::Visit(c.op().outputs[0].dtype,
+                                                     [&]<class T>() { Draw(c, formula::AnyInt<T>(), first); });
+  return OkStatus();
+}
+
+StatusOr<Shape> RequestedShape(const ShapeContext& c) { return ShapeArgument(c, 0, "shape"); }
+
 // Where a node has got to in its random numbers. Thread-safe.
 class RandomStream final : public Resource {
  public:
   static constexpr char kKind[] = "random stream";
+
+  static auto Of(const KernelSetup& setup) {
+    const ResourceName name{setup.session.device, "", setup.node_name};
+    return setup.session.of_nodes.FindOrMake<RandomStream>(name, setup.attr<int64_t>("seed"),
+                                                           setup.attr<int64_t>("seed2"));
+  }
 
   // Two seeds of 0 ask for different numbers in every session.
   RandomStream(ResourceName name, int64_t seed, int64_t seed2) : Resource(std::move(name)), key_(seed), stream_(seed2) {
@@ -23,99 +110,129 @@ class RandomStream final : public Resource {
     stream_ = std::uniform_int_distribution<uint64_t>()(entropy);
   }
 
-  template <class Distribution>
-  Tensor Draw(const Distribution& distribution, const Shape& shape) {
-    using T = typename Distribution::Result;
-    constexpr int64_t kGroupSize = std::tuple_size_v<formula::Group<T>>;
-    Tensor values(kDTypeOf<T>, shape);
-    const int64_t count = values.size();
-    const uint64_t first_block = next_block_.fetch_add(count * kBlocksPerValue, std::memory_order_relaxed);
-    ParallelFor(CeilDiv(count, kGroupSize), kNanosPerGroup, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        formula::RandomBits bits(key_, stream_, first_block + i * Distribution::kBlocksPerGroup);
-        formula::Group<T> group;
-        distribution(bits, group);
-        std::copy_n(group.begin(), std::min(kGroupSize, count - i * kGroupSize), values.data<T>() + i * kGroupSize);
-      }
-    });
-    return values;
+  // Later runs match TensorFlow's only if each sets aside as many blocks as it does there.
+  RandomPosition Reserve(uint64_t blocks) {
+    return {key_, stream_, next_block_.fetch_add(blocks, std::memory_order_relaxed)};
   }
 
  private:
-  // What a run sets aside, whatever the distribution. Later runs match TensorFlow's only if this does.
-  static constexpr uint64_t kBlocksPerValue = 256;
-  static constexpr double kNanosPerGroup = 20;
-
   uint64_t key_;
   uint64_t stream_;
   std::atomic<uint64_t> next_block_ = 0;
 };
 
-KernelFactory WithStream(Status (*kernel)(KernelContext&, RandomStream&)) {
-  return [kernel](const KernelSetup& setup) -> StatusOr<KernelFunction> {
-    const ResourceName name{setup.session.device, "", setup.node_name};
-    GM_ASSIGN_OR_RETURN(auto stream, setup.session.of_nodes.FindOrMake<RandomStream>(name, setup.attr<int64_t>("seed"),
-                                                                                     setup.attr<int64_t>("seed2")));
-    return [kernel, stream = std::move(stream)](KernelContext& c) { return kernel(c, *stream); };
+void AddStateful(OpRegistry& ops, std::string_view signature, Sampler sampler) {
+  const auto make = [sampler](const KernelSetup& setup) -> StatusOr<KernelFunction> {
+    GM_ASSIGN_OR_RETURN(auto stream, RandomStream::Of(setup));
+    return [sampler, stream = std::move(stream)](KernelContext& c) {
+      constexpr uint64_t kBlocksPerValue = 256;
+      return sampler(c, stream->Reserve(c.output_shape(0).num_elements() * kBlocksPerValue));
+    };
+  };
+  ops.Add(signature).Shape(RequestedShape).PreparedKernel(make).Stateful();
+}
+
+// The shuffle of Fisher and Yates, along the first axis.
+StatusOr<Tensor> Shuffled(const Tensor& x, RandomStream& stream) {
+  if (x.size() <= 1 || x.dim(0) <= 1) return x;
+  const int64_t count = x.dim(0);
+  formula::RandomBits bits(stream.Reserve(CeilDiv(count - 1, 4)));
+  const auto shuffle = [&]<class T>(T* items) {
+    for (int64_t i = 0; i + 1 < count; ++i)
+      std::swap(items[i], items[i + bits.Next() % static_cast<uint64_t>(count - i)]);
+  };
+  if (x.size() == count && x.bytes() == count * sizeof(uint32_t)) {
+    Tensor y = x.Clone();
+    shuffle(reinterpret_cast<uint32_t*>(y.raw()));
+    return y;
+  }
+  Tensor order(DType::kInt64, {count});
+  std::iota(order.data<int64_t>(), order.data<int64_t>() + count, int64_t{0});
+  shuffle(order.data<int64_t>());
+  return Gather(x, order);
+}
+
+StatusOr<KernelFunction> MakeShuffle(const KernelSetup& setup) {
+  GM_ASSIGN_OR_RETURN(auto stream, RandomStream::Of(setup));
+  return [stream = std::move(stream)](KernelContext& c) {
+    GM_ASSIGN_OR_RETURN(Tensor shuffled, Shuffled(c.input(0), *stream));
+    c.set_output(0, std::move(shuffled));
+    return OkStatus();
   };
 }
 
-StatusOr<Shape> RequestedShape(const ShapeContext& c) {
-  GM_ASSIGN_OR_RETURN(const Shape vector, WithRank(c.shape(0), 1, "shape"));
-  if (vector[0] > Shape::kMaxRank)
-    return InvalidArgument("shape has ", vector[0], " dimensions, but the limit is ", Shape::kMaxRank);
-  const std::optional<Ints> dims = c.known_ints(0);
-  if (!dims) return vector.fully_known() ? Shape::UnknownDims(vector[0]) : Shape::UnknownRank();
-  for (const int64_t size : *dims) {
-    if (size < 0) return InvalidArgument("Dimension ", size, " must be >= 0");
+StatusOr<Shape> StatelessShape(const ShapeContext& c) {
+  constexpr int kPhilox = 1;
+  constexpr int kAutomatic = 3;
+  const Shape& counter = c.shape(2);
+  if (!c.shape(1).CompatibleWith({1})) return InvalidArgument("key must have shape [1], not ", c.shape(1));
+  if (!counter.CompatibleWith({Shape::kUnknown}) || (counter.fully_known() && counter[0] < 2)) {
+    return InvalidArgument("counter must be a vector with length at least 2; got shape: ", counter);
   }
-  return Shape(*dims);
-}
-
-template <template <class> class Distribution>
-Status DrawFloats(KernelContext& c, RandomStream& stream) {
-  FloatingTypes::Visit(c.op().outputs[0].dtype, [&]<class T>() {
-    c.set_output(0, CastTo(kDTypeOf<T>, stream.Draw(Distribution<T>(), c.output_shape(0))));
-  });
-  return OkStatus();
-}
-
-StatusOr<Shape> IntegersShape(const ShapeContext& c) {
-  if (c.shape(1).rank() != 0) return InvalidArgument("minval must be 0-D, got shape ", c.shape(1));
-  if (c.shape(2).rank() != 0) return InvalidArgument("maxval must be 0-D, got shape ", c.shape(2));
+  if (c.shape(3).rank() != 0) return InvalidArgument("algorithm must be of shape [], not ", c.shape(3));
+  if (const std::optional<Ints> id = c.known_ints(3); id && id->front() != kPhilox && id->front() != kAutomatic) {
+    return InvalidArgument("Unsupported algorithm id: ", id->front(), ". Only Philox, whose id is ", kPhilox,
+                           ", is built.");
+  }
   return RequestedShape(c);
 }
 
-Status DrawIntegers(KernelContext& c, RandomStream& stream) {
-  const int64_t low = c.ints(1)[0];
-  const int64_t high = c.ints(2)[0];
-  if (low >= high && c.output_shape(0).num_elements() > 0)
-    return InvalidArgument("Need minval < maxval, got ", low, " >= ", high);
-  Types<int32_t, int64_t>::Visit(c.input(1).dtype(), [&]<class T>() {
-    c.set_output(0, stream.Draw(formula::UniformInt<T>{static_cast<T>(low), static_cast<T>(high)}, c.output_shape(0)));
-  });
+void AddStateless(OpRegistry& ops, std::string_view name, std::string_view dtype, Sampler sampler,
+                  std::string_view bounds = "") {
+  ops.Add(Cat(name, "<dtype: ", dtype,
+              ", Tshape: int32|int64 = int32>(shape: Tshape, key: uint64, counter: uint64, alg: int32", bounds,
+              ") -> (output: dtype)"))
+      .Shape(StatelessShape)
+      .Kernel([sampler](KernelContext& c) {
+        const uint64_t* counter = c.input(2).data<uint64_t>();
+        return sampler(c, {.key = c.input(1).item<uint64_t>(), .high = counter[1], .low = counter[0]});
+      });
+}
+
+StatusOr<Shapes> KeyAndCounterShapes(const ShapeContext& c) {
+  if (!c.shape(0).CompatibleWith({2})) return InvalidArgument("seed must have shape [2], not ", c.shape(0));
+  return Shapes{Shape{1}, Shape{2}};
+}
+
+// One block under a fixed key scrambles the seed, so that it does not matter which of its bits vary.
+Status KeyAndCounter(KernelContext& c) {
+  constexpr uint64_t kScramblingKey = 0x02461e29'3ec8f720;
+  const Ints seed = c.ints(0);
+  formula::RandomBits bits({kScramblingKey, static_cast<uint64_t>(seed[1]), static_cast<uint64_t>(seed[0])});
+  formula::Group<uint64_t> scrambled;
+  formula::AnyInt<uint64_t>()(bits, scrambled);
+  c.set_output(0, Tensor::Of<uint64_t>({1}, {scrambled[0]}));
+  c.set_output(1, Tensor::Of<uint64_t>({2}, {0, scrambled[1]}));
   return OkStatus();
 }
 
 template <template <class> class Distribution>
-void AddFloatOp(OpRegistry& ops, std::string_view name) {
-  ops.Add(Cat(name, "<seed: int = 0, seed2: int = 0, dtype: floating, T: int32|int64>(shape: T) -> (output: dtype)"))
-      .Shape(RequestedShape)
-      .PreparedKernel(WithStream(DrawFloats<Distribution>))
-      .Stateful();
+void AddFloatOps(OpRegistry& ops, std::string_view stateful, std::string_view stateless) {
+  AddStateful(
+      ops,
+      Cat(stateful, "<seed: int = 0, seed2: int = 0, dtype: floating, T: int32|int64>(shape: T) -> (output: dtype)"),
+      DrawFloats<Distribution>);
+  AddStateless(ops, stateless, "floating = float", DrawFloats<Distribution>);
 }
 
 }  // namespace
 
 void AddRandomOps(OpRegistry& ops) {
-  AddFloatOp<formula::Uniform>(ops, "RandomUniform");
-  AddFloatOp<formula::Normal>(ops, "RandomStandardNormal");
-  AddFloatOp<formula::TruncatedNormal>(ops, "TruncatedNormal");
-  ops.Add(
-         "RandomUniformInt<seed: int = 0, seed2: int = 0, Tout: int32|int64, T: int32|int64>"
-         "(shape: T, minval: Tout, maxval: Tout) -> (output: Tout)")
-      .Shape(IntegersShape)
-      .PreparedKernel(WithStream(DrawIntegers))
+  AddFloatOps<formula::Uniform>(ops, "RandomUniform", "StatelessRandomUniformV2");
+  AddFloatOps<formula::Normal>(ops, "RandomStandardNormal", "StatelessRandomNormalV2");
+  AddFloatOps<formula::TruncatedNormal>(ops, "TruncatedNormal", "StatelessTruncatedNormalV2");
+  AddStateful(ops,
+              "RandomUniformInt<seed: int = 0, seed2: int = 0, Tout: int32|int64, T: int32|int64>"
+              "(shape: T, minval: Tout, maxval: Tout) -> (output: Tout)",
+              DrawIntegers);
+  AddStateless(ops, "StatelessRandomUniformIntV2", "int32|int64", DrawIntegers, ", minval: dtype, maxval: dtype");
+  AddStateless(ops, "StatelessRandomUniformFullIntV2", "int32|int64|uint32|uint64 = uint64", DrawAnyIntegers);
+  ops.Add("StatelessRandomGetKeyCounter<Tseed: int32|int64 = int64>(seed: Tseed) -> (key: uint64, counter: uint64)")
+      .Shape(KeyAndCounterShapes)
+      .Kernel(KeyAndCounter);
+  ops.Add("RandomShuffle<seed: int = 0, seed2: int = 0, T>(value: T) -> (output: T)")
+      .StaticShape(SameAsFirstInput)
+      .PreparedKernel(MakeShuffle)
       .Stateful();
 }
 

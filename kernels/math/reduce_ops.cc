@@ -1,5 +1,4 @@
-#include <numeric>
-
+#include "kernels/array/layout.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
 #include "kernels/math/reduction.h"
@@ -43,15 +42,14 @@ StatusOr<Shape> ReducedShape(const ShapeContext& c) {
 // Turns the reduction of `count` elements into the op's result.
 using Finish = void (*)(Tensor& totals, int64_t count);
 
-KernelFunction ReduceKernel(const KernelSetup& setup, const Reducer& reducer, DType accumulator,
-                            Finish finish = nullptr) {
+KernelFunction ReduceKernel(const KernelSetup& setup, const Reducer& reducer, Finish finish = nullptr) {
   return [=, keep_dims = setup.attr<bool>("keep_dims")](KernelContext& c) {
     const DType dtype = c.input(0).dtype();
     const int64_t size = c.input(0).size();
     AxisMask reduced(c.input(0).rank(), false);
     GM_RETURN_IF_ERROR(MarkAxes(c.input(1), reduced));
     const Shape shape = Without(c.shape(0), reduced, keep_dims);
-    Tensor y = ReduceAxes(reducer, CastTo(accumulator, c.TakeInput(0)), reduced, shape);
+    Tensor y = ReduceAxes(reducer, c.TakeInput(0), reduced, shape);
     if (finish != nullptr && y.size() > 0) finish(y, size / y.size());
     c.set_output(0, CastTo(dtype, std::move(y)));
     return OkStatus();
@@ -60,25 +58,49 @@ KernelFunction ReduceKernel(const KernelSetup& setup, const Reducer& reducer, DT
 
 template <class F>
 KernelFunction MakeReduce(const KernelSetup& setup) {
-  const DType accumulator = AccumulatorOf(setup.op.inputs[0].dtype);
-  return ReduceKernel(setup, Reducer::Of<F>(accumulator), accumulator);
+  const DType dtype = setup.op.inputs[0].dtype;
+  return ReduceKernel(setup, Reducer::Of<F>(dtype, AccumulatorOf(dtype)));
 }
 
 // The mean of nothing is NaN, or 0 for integers. The mean of one element is the input's own buffer, not to be written.
 void DivideByCount(Tensor& totals, int64_t count) {
-  if (count == 1) return;
-  const Elementwise divide(Loops().binary.of<formula::Div>()[totals.dtype()], totals.dtype(), totals.dtype());
-  if (count > 0 || !IntegerTypes::kSet.contains(totals.dtype())) {
-    Apply(divide, totals, CastTo(totals.dtype(), Tensor::Scalar(count)), totals);
-  }
+  if (count > 1 || (count == 0 && !IntegerTypes::kSet.contains(totals.dtype())))
+    CombineInto<formula::Div>(totals, Tensor::Scalar(count));
 }
 
 KernelFunction MakeMean(const KernelSetup& setup) {
   const DType dtype = setup.attr<DType>("T");
-  const DType accumulator = SignedTypes::kSet.contains(dtype)     ? DType::kInt64
-                            : UnsignedTypes::kSet.contains(dtype) ? DType::kUInt64
-                                                                  : AccumulatorOf(dtype);
-  return ReduceKernel(setup, Reducer::Of<formula::Add>(accumulator), accumulator, DivideByCount);
+  return ReduceKernel(setup, Reducer::Of<formula::Add>(dtype, MeanAccumulatorOf(dtype)), DivideByCount);
+}
+
+// The square of a half may be too large for one.
+template <DType kHalfPrecision>
+void SquareInFloat(const void* x, void* y, int64_t count) {
+  Loops().cast[kHalfPrecision][DType::kFloat](x, y, count);
+  Loops().unary.of<formula::Square>()[DType::kFloat](y, y, count);
+}
+
+Reducer SumOfSquares(DType dtype) {
+  Reducer reducer = Reducer::Of<formula::Add>(AccumulatorOf(dtype));
+  reducer.prepare = dtype == DType::kHalf       ? SquareInFloat<DType::kHalf>
+                    : dtype == DType::kBFloat16 ? SquareInFloat<DType::kBFloat16>
+                                                : Loops().unary.of<formula::SquaredNorm>()[dtype];
+  return reducer;
+}
+
+KernelFunction MakeNorm(const KernelSetup& setup) {
+  return ReduceKernel(setup, SumOfSquares(setup.attr<DType>("T")), [](Tensor& totals, int64_t /*count*/) {
+    if (IntegerTypes::kSet.contains(totals.dtype())) totals = CastTo(DType::kDouble, totals);
+    MapInPlace<formula::Sqrt>(totals);
+  });
+}
+
+Status HalfSumOfSquares(KernelContext& c) {
+  const Tensor& x = c.input(0);
+  Tensor sum = ReduceAxes(SumOfSquares(x.dtype()), x, AxisMask(x.rank(), true), {});
+  CombineInto<formula::Mul>(sum, Tensor::Scalar(0.5F));
+  c.set_output(0, CastTo(x.dtype(), std::move(sum)));
+  return OkStatus();
 }
 
 OpBuilder AddReduction(OpRegistry& ops, std::string_view name, std::string_view types) {
@@ -103,91 +125,80 @@ StatusOr<Shape> ArgShape(const ShapeContext& c) {
   return input.Removing(*axis);
 }
 
-// Finds the first best of `length` elements, `inner` apart, for the results [begin, end). NaN never wins.
-template <class Reduction, class Better, class T>
-void FindBest(const T* x, int64_t length, int64_t inner, int64_t begin, int64_t end, int64_t* positions) {
-  constexpr int64_t kStrip = 256;
-  for (int64_t columns = 0; begin < end; begin += columns) {
-    columns = std::min({kStrip, end - begin, inner - begin % inner});
-    const T* row = x + begin / inner * length * inner + begin % inner;
-    T best[kStrip];
-    std::fill_n(best, columns, formula::Identity<Reduction, T>());
-    std::fill_n(positions + begin, columns, 0);
-    const auto consider = [&](T candidate, int64_t position, int64_t column) {
-      if (!Better()(candidate, best[column])) return;
-      best[column] = candidate;
-      positions[begin + column] = position;
-    };
-    if (inner == 1) {
-      for (int64_t i = 0; i < length; ++i) consider(row[i], i, 0);
-      continue;
-    }
-    for (int64_t i = 0; i < length; ++i, row += inner) {
-      for (int64_t column = 0; column < columns; ++column) consider(row[column], i, column);
-    }
-  }
+// Calls `visit(slab, column, columns)` for narrow strips that cover `x`, seen as slabs of rows that lie along `axis`.
+template <class Visitor>
+void ForEachStrip(const Tensor& x, int axis, double nanos_per_element, const Visitor& visit) {
+  if (x.size() == 0) return;
+  const int64_t width = Extent(x.shape(), axis + 1, x.rank());
+  const int64_t strips = CeilDiv(width, ReduceLoops::kMostColumns);
+  const int64_t tasks = Extent(x.shape(), 0, axis) * strips;
+  ParallelFor(tasks, static_cast<double>(x.size()) / static_cast<double>(tasks) * nanos_per_element + 3,
+              [&](int64_t begin, int64_t end) {
+                for (int64_t task = begin; task < end; ++task) {
+                  const int64_t slab = strips == 1 ? task : task / strips;
+                  const int64_t column = (task - slab * strips) * ReduceLoops::kMostColumns;
+                  visit(slab, column, std::min(ReduceLoops::kMostColumns, width - column));
+                }
+              });
 }
 
-template <class Reduction, class Better>
-Status ArgBest(KernelContext& c) {
+template <class F>
+Status FindExtremes(KernelContext& c) {
   const int axis = *ResolveAxis(c.ints(1)[0], c.input(0).rank());
-  const Tensor x = CastTo(AccumulatorOf(c.input(0).dtype()), c.input(0));
-  const int64_t length = x.dim(axis);
-  const int64_t inner = x.shape().From(axis + 1).num_elements();
+  const DType dtype = c.input(0).dtype();
+  const Tensor x = CastTo(dtype == DType::kBool ? DType::kUInt8 : AccumulatorOf(dtype), c.input(0));
+  const auto find = Loops().reduce.of<F>()[x.dtype()].find;
+  const int64_t bytes = SizeOf(x.dtype());
+  const int64_t rows = x.dim(axis);
+  const int64_t width = Extent(x.shape(), axis + 1, x.rank());
   Tensor positions(DType::kInt64, c.output_shape(0));
-  ParallelFor(positions.size(), static_cast<double>(length) / 2, [&](int64_t begin, int64_t end) {
-    Union<IntegerTypes, Types<float, double, bool>>::Visit(x.dtype(), [&]<class T>() {
-      FindBest<Reduction, Better>(x.data<T>(), length, inner, begin, end, positions.data<int64_t>());
-    });
+  ForEachStrip(x, axis, 0.2, [&](int64_t slab, int64_t column, int64_t columns) {
+    find(x.raw() + (slab * rows * width + column) * bytes, rows, columns, width,
+         positions.data<int64_t>() + slab * width + column);
   });
   c.set_output(0, CastTo(c.op().outputs[0].dtype, std::move(positions)));
   return OkStatus();
 }
 
-StatusOr<Shape> UnsortedSegmentShape(const ShapeContext& c) {
-  const Shape& data = c.shape(0);
-  const Shape& ids = c.shape(1);
-  if (c.shape(2).rank() != 0) return InvalidArgument("num_segments should be a scalar, not shape ", c.shape(2));
-  const std::optional<Ints> count = c.known_ints(2);
-  if (count && count->front() < 0)
-    return InvalidArgument("Input num_segments == ", count->front(), " must not be negative.");
-  if (!data.has_rank() || !ids.has_rank()) return Shape::UnknownRank();
-  if (data.rank() < ids.rank() || !data.Slice(0, ids.rank()).CompatibleWith(ids)) {
-    return InvalidArgument("data.shape = ", data, " does not start with segment_ids.shape = ", ids);
+StatusOr<Shape> ScanShape(const ShapeContext& c) {
+  if (c.shape(1).rank() != 0) return InvalidArgument("ScanOp: axis must be a scalar, not ", c.shape(1));
+  const int rank = c.shape(0).rank();
+  if (const std::optional<Ints> axis = c.known_ints(1);
+      axis && c.shape(0).has_rank() && !ResolveAxis(axis->front(), rank).ok()) {
+    return InvalidArgument("ScanOp: Expected scan axis in the range [", -rank, ", ", rank, "), but got ",
+                           axis->front());
   }
-  return data.From(ids.rank()).Inserting(0, count ? count->front() : Shape::kUnknown);
-}
-
-// A counting sort, which keeps the rows of a segment in order. Rows with a negative id belong to no segment.
-StatusOr<Segments> GroupRows(std::span<const int64_t> ids, int64_t count) {
-  Segments segments;
-  std::vector<int64_t>& starts = segments.starts;
-  starts.resize(count + 1);
-  for (int64_t row = 0; row < std::ssize(ids); ++row) {
-    if (ids[row] >= count)
-      return InvalidArgument("segment_ids[", row, "] = ", ids[row], " is out of range [0, ", count, ")");
-    if (ids[row] >= 0) ++starts[ids[row]];
-  }
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  segments.rows.resize(starts.back());
-  for (int64_t row = std::ssize(ids) - 1; row >= 0; --row) {
-    if (ids[row] >= 0) segments.rows[--starts[ids[row]]] = row;
-  }
-  return segments;
+  return c.shape(0);
 }
 
 template <class F>
-Status ReduceUnsortedSegments(KernelContext& c) {
-  const DType dtype = c.input(0).dtype();
-  Tensor y(AccumulatorOf(dtype), c.output_shape(0));
-  if (y.size() > 0 || c.input(0).size() > 0) {
-    // The ids are read twice, so they must not change in between.
-    const Tensor ids = CastTo(DType::kInt64, c.input(1)).Frozen();
-    GM_ASSIGN_OR_RETURN(const Segments segments, GroupRows(ids.elements<int64_t>(), y.dim(0)));
-    if (y.size() > 0) ReduceSegments(Reducer::Of<F>(y.dtype()), CastTo(y.dtype(), c.input(0)), segments, y);
-  }
-  c.set_output(0, CastTo(dtype, std::move(y)));
+Status Scan(KernelContext& c) {
+  GM_ASSIGN_OR_RETURN(const int axis, ResolveAxis(c.ints(1)[0], c.input(0).rank()));
+  const Tensor x = CastTo(AccumulatorOf(c.input(0).dtype()), c.input(0));
+  const ReduceLoops& loops = Loops().reduce.of<F>()[x.dtype()];
+  const int64_t bytes = SizeOf(x.dtype());
+  const int64_t rows = x.dim(axis);
+  const int64_t width = Extent(x.shape(), axis + 1, x.rank());
+  const int64_t first_row = c.attr<bool>("reverse") ? rows - 1 : 0;
+  const int64_t stride = c.attr<bool>("reverse") ? -width : width;
+  const int64_t lag = c.attr<bool>("exclusive") ? 1 : 0;
+  Tensor y(x.dtype(), x.shape());
+  ForEachStrip(x, axis, 0.5, [&](int64_t slab, int64_t column, int64_t columns) {
+    const int64_t offset = ((slab * rows + first_row) * width + column) * bytes;
+    if (lag == 1) loops.fill_identity(y.raw() + offset, columns);
+    if (rows > lag) loops.scan(x.raw() + offset, rows - lag, columns, stride, y.raw() + offset + lag * stride * bytes);
+  });
+  c.set_output(0, CastTo(c.input(0).dtype(), std::move(y)));
   return OkStatus();
+}
+
+template <class F>
+void AddScan(OpRegistry& ops, std::string_view name) {
+  ops.Add(Cat(name,
+              "<exclusive: bool = false, reverse: bool = false, T: numeric, Tidx: int32|int64 = int32>(x: T, axis: "
+              "Tidx) -> (out: T)"))
+      .Shape(ScanShape)
+      .Kernel(Scan<F>);
 }
 
 }  // namespace
@@ -212,17 +223,16 @@ void AddReduceOps(OpRegistry& ops) {
          "ArgMax<T: real|bool, Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64>"
          "(input: T, dimension: Tidx) -> (output: output_type)")
       .Shape(ArgShape)
-      .Kernel(ArgBest<formula::Maximum, formula::Greater>);
+      .Kernel(FindExtremes<formula::Maximum>);
   ops.Add(
          "ArgMin<T: real|bool, Tidx: int32|int64 = int32, output_type: int32|int64 = int64>"
          "(input: T, dimension: Tidx) -> (output: output_type)")
       .Shape(ArgShape)
-      .Kernel(ArgBest<formula::Minimum, formula::Less>);
-  ops.Add(
-         "UnsortedSegmentSum<T: numeric, Tindices: int16|int32|int64, Tnumsegments: int32|int64 = int32>"
-         "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T)")
-      .Shape(UnsortedSegmentShape)
-      .Kernel(ReduceUnsortedSegments<formula::Add>);
+      .Kernel(FindExtremes<formula::Minimum>);
+  AddReduction(ops, "EuclideanNorm", "numeric").PreparedKernel(MakeNorm);
+  ops.Add("L2Loss<T: floating>(t: T) -> (output: T)").StaticShape(ScalarOutputs).Kernel(HalfSumOfSquares);
+  AddScan<formula::Add>(ops, "Cumsum");
+  AddScan<formula::Mul>(ops, "Cumprod");
 }
 
 }  // namespace graphmill::kernels

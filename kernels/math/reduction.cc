@@ -1,7 +1,5 @@
 #include "kernels/math/reduction.h"
 
-#include <cstring>
-
 #include "common/parallel.h"
 
 namespace graphmill::kernels {
@@ -20,31 +18,71 @@ struct Extent {
   int64_t outer, middle, inner;
 };
 
+// The loops for runs of the elements of `x`, which prepare them on the way if need be. Offsets count elements.
+class Leaves {
+ public:
+  Leaves(const Reducer& reducer, const Tensor& x)
+      : reducer_(reducer), x_(x.raw()), x_bytes_(SizeOf(x.dtype())), bytes_(SizeOf(reducer.total)) {}
+
+  // A row has at most kElementsPerLeaf elements.
+  void EachRow(int64_t offset, int64_t rows, int64_t columns, std::byte* y) const {
+    if (reducer_.prepare == nullptr) return reducer_.loops.each_row(At(offset), rows, columns, y);
+    alignas(64) std::byte tile[kElementsPerLeaf * sizeof(Complex128)];
+    for (int64_t row = 0, count = 0; row < rows; row += count) {
+      count = std::min(kElementsPerLeaf / columns, rows - row);
+      reducer_.prepare(At(offset + row * columns), tile, count * columns);
+      reducer_.loops.each_row(tile, count, columns, y + row * bytes_);
+    }
+  }
+
+  // The result has at most kStripBytes. A null `list` stands for consecutive rows.
+  void EachColumn(int64_t offset, const int64_t* list, int64_t rows, int64_t columns, int64_t stride,
+                  std::byte* y) const {
+    if (reducer_.prepare == nullptr) {
+      return list == nullptr ? reducer_.loops.each_column(At(offset), rows, columns, stride, y)
+                             : reducer_.loops.listed_rows(At(offset), list, rows, columns, stride, y);
+    }
+    alignas(64) std::byte tile[kStripBytes];
+    for (int64_t row = 0; row < rows; ++row) {
+      reducer_.prepare(At(offset + (list == nullptr ? row : list[row]) * stride), row == 0 ? y : tile, columns);
+      if (row > 0) reducer_.combine(y, 1, tile, 1, y, columns);
+    }
+  }
+
+ private:
+  const std::byte* At(int64_t offset) const { return x_ + offset * x_bytes_; }
+
+  const Reducer& reducer_;
+  const std::byte* x_;
+  int64_t x_bytes_;
+  int64_t bytes_;
+};
+
 // One level of the tree when `inner` is 1.
-Tensor ReduceLeavesOfElements(const ReduceLoops& loops, const Tensor& x, const Extent& extent) {
-  const int64_t bytes = SizeOf(x.dtype());
+Tensor ReduceLeavesOfElements(const Reducer& reducer, const Tensor& x, const Extent& extent) {
+  const Leaves loops(reducer, x);
+  const int64_t bytes = SizeOf(reducer.total);
   const int64_t length = extent.middle;
   const int64_t leaves = CeilDiv(length, kElementsPerLeaf);
-  Tensor y(x.dtype(), {extent.outer, leaves});
+  Tensor y(reducer.total, {extent.outer, leaves});
   const double nanos_each = static_cast<double>(std::min(length, kElementsPerLeaf) * bytes) * kNanosPerByte + 2;
   ParallelFor(y.size(), nanos_each, [&](int64_t begin, int64_t end) {
-    if (leaves == 1)
-      return loops.each_row(x.raw() + begin * length * bytes, end - begin, length, y.raw() + begin * bytes);
+    if (leaves == 1) return loops.EachRow(begin * length, end - begin, length, y.raw() + begin * bytes);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t first = i % leaves * kElementsPerLeaf;
-      loops.each_row(x.raw() + (i / leaves * length + first) * bytes, 1, std::min(kElementsPerLeaf, length - first),
-                     y.raw() + i * bytes);
+      loops.EachRow(i / leaves * length + first, 1, std::min(kElementsPerLeaf, length - first), y.raw() + i * bytes);
     }
   });
   return y;
 }
 
 // One level of the tree otherwise.
-Tensor ReduceLeavesOfRows(const ReduceLoops& loops, const Tensor& x, const Extent& extent) {
-  const int64_t bytes = SizeOf(x.dtype());
+Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Extent& extent) {
+  const Leaves loops(reducer, x);
+  const int64_t bytes = SizeOf(reducer.total);
   const int64_t inner = extent.inner;
   const int64_t leaves = CeilDiv(extent.middle, kRowsPerLeaf);
-  Tensor y(x.dtype(), {extent.outer, leaves, inner});
+  Tensor y(reducer.total, {extent.outer, leaves, inner});
 
   // Narrow rows would leave registers empty, so several that lie side by side count as one wide row, each part of
   // which belongs to a different leaf. A block is the rows of that many leaves.
@@ -62,21 +100,23 @@ Tensor ReduceLeavesOfRows(const ReduceLoops& loops, const Tensor& x, const Exten
       const int64_t parts = std::min(side_by_side, leaves - leaf);
       const int64_t rows = std::min(parts * kRowsPerLeaf, extent.middle - leaf * kRowsPerLeaf);
       const int64_t width = std::min(strip, inner - column);
-      const std::byte* from = x.raw() + ((outer * extent.middle + leaf * kRowsPerLeaf) * inner + column) * bytes;
+      const int64_t from = (outer * extent.middle + leaf * kRowsPerLeaf) * inner + column;
       std::byte* to = y.raw() + ((outer * leaves + leaf) * inner + column) * bytes;
       // If the rows do not divide evenly, the first parts have one more.
       const int64_t longer = rows % parts;
-      const int64_t skip = longer * inner * bytes;
-      if (longer > 0) loops.each_column(from, rows / parts + 1, longer * width, parts * inner, to);
-      loops.each_column(from + skip, rows / parts, (parts - longer) * width, parts * inner, to + skip);
+      const int64_t skip = longer * inner;
+      if (longer > 0) loops.EachColumn(from, nullptr, rows / parts + 1, longer * width, parts * inner, to);
+      loops.EachColumn(from + skip, nullptr, rows / parts, (parts - longer) * width, parts * inner, to + skip * bytes);
     }
   });
   return y;
 }
 
-Tensor ReduceMiddle(const ReduceLoops& loops, Tensor x, Extent extent) {
+// Only the first level prepares its input.
+Tensor ReduceMiddle(Reducer& reducer, Tensor x, Extent extent) {
   for (; extent.middle > 1; extent.middle = x.dim(1)) {
-    x = extent.inner == 1 ? ReduceLeavesOfElements(loops, x, extent) : ReduceLeavesOfRows(loops, x, extent);
+    x = extent.inner == 1 ? ReduceLeavesOfElements(reducer, x, extent) : ReduceLeavesOfRows(reducer, x, extent);
+    reducer.prepare = nullptr;
   }
   return x;
 }
@@ -85,56 +125,68 @@ Tensor ReduceMiddle(const ReduceLoops& loops, Tensor x, Extent extent) {
 
 Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, const Shape& shape) {
   if (x.size() == 0) {
-    Tensor y(x.dtype(), shape);
+    Tensor y(reducer.total, shape);
     reducer.loops.fill_identity(y.raw(), y.size());
     return y;
   }
   if (x.size() <= kElementsPerLeaf && shape.num_elements() == 1) {
-    Tensor y(x.dtype(), shape);
-    reducer.loops.each_row(x.raw(), 1, x.size(), y.raw());
+    Tensor y(reducer.total, shape);
+    Leaves(reducer, x).EachRow(0, 1, x.size(), y.raw());
     return y;
   }
   // Each stretch of reduced dimensions goes in turn, from the back.
+  Reducer level = reducer;
   const Shape dims = x.shape();
   int64_t inner = 1;
   for (int axis = dims.rank() - 1; axis >= 0; --axis) {
     int64_t middle = 1;
     for (; axis >= 0 && (reduced[axis] || dims[axis] == 1); --axis) middle *= dims[axis];
     const Extent extent{x.size() / (middle * inner), middle, inner};
-    x = ReduceMiddle(reducer.loops, std::move(x), extent);
+    x = ReduceMiddle(level, std::move(x), extent);
     if (axis >= 0) inner *= dims[axis];
   }
-  return std::move(x).Reshaped(shape);
+  if (level.prepare == nullptr) return std::move(x).Reshaped(shape);
+  Tensor y(reducer.total, shape);
+  Apply({level.prepare, x.dtype(), y.dtype()}, x.raw(), y.raw(), y.size());
+  return y;
 }
 
 void ReduceSegments(const Reducer& reducer, const Tensor& x, const Segments& segments, Tensor& y) {
-  const int64_t count = std::ssize(segments.starts) - 1;
-  const int64_t bytes = SizeOf(x.dtype());
+  const Leaves loops(reducer, x);
+  const int64_t* starts = segments.starts.data<int64_t>();
+  const int64_t* list = segments.rows.defined() ? segments.rows.data<int64_t>() : nullptr;
+  const int64_t count = segments.starts.size() - 1;
+  const int64_t bytes = SizeOf(reducer.total);
   const int64_t width = y.size() / count;
   const int64_t strip = kStripBytes / bytes;
-  const int64_t strips = CeilDiv(width, strip);
 
-  const auto reduce_strip = [&](std::span<const int64_t> rows, int64_t column, int64_t columns, std::byte* total) {
-    if (rows.empty()) return reducer.loops.fill_identity(total, columns);
-    const auto row = [&](int64_t i) { return x.raw() + (rows[i] * width + column) * bytes; };
+  const auto reduce_strip = [&](int64_t begin, int64_t end, int64_t column, int64_t columns, std::byte* total) {
+    if (begin == end) return reducer.loops.fill_identity(total, columns);
     alignas(64) std::byte subtotal[kStripBytes];
-    for (int64_t first = 0; first < std::ssize(rows); first += kRowsPerSegmentLeaf) {
-      std::byte* leaf = first == 0 ? total : subtotal;
-      std::memcpy(leaf, row(first), columns * bytes);
-      const int64_t last = std::min<int64_t>(first + kRowsPerSegmentLeaf, std::ssize(rows));
-      for (int64_t i = first + 1; i < last; ++i) reducer.combine(leaf, 1, row(i), 1, leaf, columns);
-      if (first > 0) reducer.combine(total, 1, subtotal, 1, total, columns);
+    for (int64_t first = begin; first < end; first += kRowsPerSegmentLeaf) {
+      std::byte* leaf = first == begin ? total : subtotal;
+      const int64_t rows = std::min(kRowsPerSegmentLeaf, end - first);
+      if (list != nullptr) {
+        loops.EachColumn(column, list + first, rows, columns, width, leaf);
+      } else if (width == 1) {
+        loops.EachRow(first, 1, rows, leaf);
+      } else {
+        loops.EachColumn(first * width + column, nullptr, rows, columns, width, leaf);
+      }
+      if (first > begin) reducer.combine(total, 1, subtotal, 1, total, columns);
     }
   };
-  const double rows_each = static_cast<double>(segments.rows.size()) / static_cast<double>(count) + 1;
-  const double nanos_each = rows_each * (static_cast<double>(std::min(width, strip) * bytes) * kNanosPerByte + 3);
-  ParallelFor(count * strips, nanos_each, [&](int64_t begin, int64_t end) {
+  const double rows_each = static_cast<double>(starts[count]) / static_cast<double>(count) + 1;
+  const double nanos_each = rows_each * (static_cast<double>(std::min(width, strip) * bytes) * kNanosPerByte + 1);
+  ParallelFor(count * CeilDiv(width, strip), nanos_each, [&](int64_t begin, int64_t end) {
+    int64_t segment = begin / CeilDiv(width, strip);
+    int64_t column = begin % CeilDiv(width, strip) * strip;
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t segment = task / strips;
-      const int64_t column = task % strips * strip;
-      const int64_t start = segments.starts[segment];
-      reduce_strip(std::span(segments.rows).subspan(start, segments.starts[segment + 1] - start), column,
-                   std::min(strip, width - column), y.raw() + (segment * width + column) * bytes);
+      reduce_strip(starts[segment], starts[segment + 1], column, std::min(strip, width - column),
+                   y.raw() + (segment * width + column) * bytes);
+      if ((column += strip) < width) continue;
+      column = 0;
+      ++segment;
     }
   });
 }

@@ -1,33 +1,35 @@
 #include <array>
 
 #include "common/parallel.h"
-#include "common/variant.h"
+#include "kernels/array/element.h"
 #include "kernels/math/broadcast.h"
 #include "kernels/math/families.h"
+#include "kernels/math/loops.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
 namespace {
 
-// Plain elements are chosen by their size alone, whatever they mean.
-template <int kSize>
-using Bytes = std::array<std::byte, kSize>;
-
 // `condition_shape` is the condition's own, or another that broadcasts as wanted.
 template <class T>
 void ChooseAs(const KernelContext& c, const Shape& condition_shape, Tensor& output) {
   const BroadcastWalk walk(output.shape(), {&condition_shape, &c.shape(1), &c.shape(2)});
-  ParallelFor(output.size(), 0.3 + 3 * sizeof(T) * kNanosPerByte, [&](int64_t begin, int64_t end) {
+  ParallelFor(output.size(), 3 * sizeof(T) * kNanosPerByte, [&](int64_t begin, int64_t end) {
     walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
       const bool* condition = c.input(0).data<bool>() + from[0];
-      const T* then = reinterpret_cast<const T*>(c.input(1).raw()) + from[1];
-      const T* otherwise = reinterpret_cast<const T*>(c.input(2).raw()) + from[2];
-      T* to = reinterpret_cast<T*>(output.raw()) + first;
-      const BroadcastWalk::Offsets steps = {walk.step(0), walk.step(1), walk.step(2)};
-      for (int64_t i = 0; i < count; ++i, condition += steps[0], then += steps[1], otherwise += steps[2]) {
-        // Indexing keeps a branch, which random conditions would defeat, out of the loop.
-        const std::array<const T*, 2> choices = {otherwise, then};
-        to[i] = *choices[*condition ? 1 : 0];
+      const std::array<const std::byte*, 2> sides = {c.input(2).raw() + from[2] * sizeof(T),
+                                                     c.input(1).raw() + from[1] * sizeof(T)};
+      const std::array<int64_t, 2> steps = {walk.step(2), walk.step(1)};
+      std::byte* to = output.raw() + first * sizeof(T);
+      const int first_side = *condition ? 1 : 0;
+      if (walk.step(0) == 0 && steps[first_side] == 1) return CopyRun<T>(sides[first_side], to, count);
+      if constexpr (std::integral<T>) {
+        if (walk.step(0) == 1)
+          return Loops().select[sizeof(T)](condition, sides[1], steps[1], sides[0], steps[0], to, count);
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        const int side = condition[i * walk.step(0)] ? 1 : 0;
+        CopyRun<T>(sides[side] + i * steps[side] * sizeof(T), to + i * sizeof(T));
       }
     });
   });
@@ -43,17 +45,8 @@ Status Choose(KernelContext& c, const Shape& condition_shape) {
     }
   }
   Tensor& output = c.output(0);
-  if (output.size() == 0 ||
-      ObjectTypes::Visit(output.dtype(), [&]<class T>() { ChooseAs<T>(c, condition_shape, output); })) {
-    return OkStatus();
-  }
-  const int bytes = SizeOf(output.dtype());
-  const auto choose = bytes == 1   ? ChooseAs<Bytes<1>>
-                      : bytes == 2 ? ChooseAs<Bytes<2>>
-                      : bytes == 4 ? ChooseAs<Bytes<4>>
-                      : bytes == 8 ? ChooseAs<Bytes<8>>
-                                   : ChooseAs<Bytes<16>>;
-  choose(c, condition_shape, output);
+  if (output.size() > 0)
+    VisitElement(output.dtype(), SizeOf(output.dtype()), [&]<class T>() { ChooseAs<T>(c, condition_shape, output); });
   return OkStatus();
 }
 

@@ -1,4 +1,4 @@
-// The gradient cases of the elementwise functions beyond arithmetic.
+// The gradient cases of the elementwise functions beyond arithmetic, and of running totals, segments and Einsum.
 
 #include "client/ops.h"
 #include "tests/client/gradient_cases.h"
@@ -38,7 +38,59 @@ Cases FunctionCases() {
   return cases;
 }
 
-const bool kAdded = AddGradientCases(FunctionCases);
+Cases TotalCases() {
+  Cases cases = {{"L2Loss", {"L2Loss"}, Samples({{2, 2}}), [](X x) { return L2Loss(x[0]); }}};
+  AddRealAndComplex(cases, "Norm", "EuclideanNorm", {{2, 3}}, [](X x) { return Norm(x[0], -1) * Norm(x[0]); });
+  for (const CumulativeOptions options : {CumulativeOptions{}, {true, false}, {false, true}, {true, true}}) {
+    const std::string form = Cat(+options.exclusive, +options.reverse);
+    AddRealAndComplex(cases, "Cumsum" + form, "Cumsum", {{3, 2}}, [=](X x) { return Cumsum(x[0], 0, options); });
+    const auto product = [=](X x) { return Cumprod(x[0], -1, options); };
+    AddRealAndComplex(cases, "Cumprod" + form, "Cumprod", {{2, 3}}, product);
+    cases.push_back(
+        {"CumprodOfZeros" + form, {"Cumprod"}, {Tensor::Of<double>({5}, {2, 0, 3, 0, 4})}, product, /*twice=*/false});
+  }
+  return cases;
+}
+
+Cases SegmentCases() {
+  Cases cases;
+  for (const char* op : {"SegmentSum", "SegmentMean", "SegmentProd", "SegmentMax", "SegmentMin"})
+    cases.push_back({Cat("Sorted", op), {op}, Samples({{4, 2}}, {{0, 2, 2, 2}}), [op](X x) {
+                       return Op(op, {x[0], x[1]});
+                     }});
+  for (const char* op : {"UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin"})
+    cases.push_back({op, {op}, Samples({{4, 2}}, {{1, -1, 0, 1}}), [op](X x) { return Op(op, {x[0], x[1], 2}); }});
+  const std::vector<Tensor> inputs = Samples({{4, 2}}, {{3, 0, 3, 1}, {0, 2, 2, 2}});
+  for (const std::string op : {"SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN"}) {
+    const std::string counted = op + "WithNumSegments";
+    cases.push_back({op, {op, op + "Grad"}, inputs, [op](X x) { return Op(op, {x[0], x[1], x[2]}); }});
+    cases.push_back({counted, {counted, op + "GradV2"}, inputs, [counted](X x) {
+                       return Op(counted, {x[0], x[1], x[2], 4}, {{"sparse_gradient", true}});
+                     }});
+  }
+  return cases;
+}
+
+Cases EinsumCases() {
+  const std::pair<std::string, std::vector<Shape>> sums[] = {{"ij,jk->ki", {{2, 3}, {3, 2}}},
+                                                             {"iij->i", {{2, 2, 3}}},
+                                                             {"i->ii", {{2}}},
+                                                             {"a...b->...", {{2, 2, 2}}},
+                                                             {"i...j,...jk->...ik", {{2, 1, 2}, {2, 2, 2, 1}}},
+                                                             {"...i,ij->...j", {{2, 2}, {2, 3}}},
+                                                             {"ab,c->", {{2, 2}, {3}}},
+                                                             {",...a->...", {{}, {2, 2}}}};
+  Cases cases;
+  for (const auto& [equation, shapes] : sums) {
+    AddRealAndComplex(cases, Cat("Einsum", cases.size()), "Einsum", shapes, [equation = equation](X x) {
+      return x.size() == 1 ? Einsum(equation, x[0]) : Einsum(equation, x[0], x[1]);
+    });
+  }
+  return cases;
+}
+
+const bool kAdded = AddGradientCases(FunctionCases) && AddGradientCases(TotalCases) && AddGradientCases(SegmentCases) &&
+                    AddGradientCases(EinsumCases);
 
 }  // namespace
 }  // namespace graphmill

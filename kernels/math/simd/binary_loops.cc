@@ -40,63 +40,23 @@ bool Combine(const void* left, int64_t x_step, const void* right, int64_t y_step
   return true;
 }
 
-// Reduces kCount elements, a power of two, by folding one half onto the other.
-template <class F, int kCount, class T>
-[[gnu::always_inline]] inline T FoldInHalves(const T* x) {
-  if constexpr (kCount == 1) {
-    return *x;
-  } else {
-    T half[kCount / 2];
+template <class T, int kXStep, int kYStep>
+void SelectWithSteps(const uint8_t* condition, const T* x, const T* y, T* z, int64_t count) {
 #pragma omp simd
-    for (int i = 0; i < kCount / 2; ++i) half[i] = F()(x[i], x[i + kCount / 2]);
-    return FoldInHalves<F, kCount / 2>(half);
+  for (int64_t i = 0; i < count; ++i) {
+    // Bits, not a branch, which random conditions would defeat.
+    const auto mask = static_cast<T>(-static_cast<T>(condition[i] != 0));
+    z[i] = (x[i * kXStep] & mask) | (y[i * kYStep] & ~mask);
   }
 }
 
-// Reduces `blocks` runs of kLanes elements. Each lane has its own total, which hides latency and keeps sums precise.
-template <class F, int kLanes, class T>
-T FoldBlocks(const T* x, int64_t blocks) {
-  T totals[kLanes];
-  for (int i = 0; i < kLanes; ++i) totals[i] = x[i];
-  while (--blocks > 0) {
-    x += kLanes;
-#pragma omp simd
-    for (int i = 0; i < kLanes; ++i) totals[i] = F()(totals[i], x[i]);
-  }
-  return FoldInHalves<F, kLanes>(totals);
-}
-
-template <class F, class T>
-void ReduceEachRow(const void* input, int64_t rows, int64_t columns, void* output) {
-  // The same for every instruction set, so that all of them give the same bits.
-  constexpr int kWide = 64;
-  constexpr int kNarrow = 8;
-  const int64_t wide_end = columns / kWide * kWide;
-  const int64_t narrow_end = std::floating_point<T> ? columns / kNarrow * kNarrow : wide_end;
-  const auto* x = static_cast<const Stored<T>*>(input);
-  for (int64_t row = 0; row < rows; ++row, x += columns) {
-    Stored<T> total = wide_end > 0 ? FoldBlocks<F, kWide>(x, wide_end / kWide) : formula::Identity<F, T>();
-    if (narrow_end > wide_end) total = F()(total, FoldBlocks<F, kNarrow>(x + wide_end, (columns - wide_end) / kNarrow));
-    for (int64_t i = narrow_end; i < columns; ++i) total = F()(total, x[i]);
-    static_cast<Stored<T>*>(output)[row] = total;
-  }
-}
-
-template <class F, class T>
-void ReduceEachColumn(const void* input, int64_t rows, int64_t columns, int64_t stride, void* output) {
-  const auto* x = static_cast<const Stored<T>*>(input);
-  auto* y = static_cast<Stored<T>*>(output);
-  for (int64_t i = 0; i < columns; ++i) y[i] = x[i];
-  while (--rows > 0) {
-    x += stride;
-#pragma omp simd
-    for (int64_t i = 0; i < columns; ++i) y[i] = F()(y[i], x[i]);
-  }
-}
-
-template <class F, class T>
-void FillIdentity(void* output, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) static_cast<T*>(output)[i] = formula::Identity<F, T>();
+template <class T>
+void Select(const void* condition, const void* x, int64_t x_step, const void* y, int64_t y_step, void* z,
+            int64_t count) {
+  const auto loop = x_step == 0 ? (y_step == 0 ? SelectWithSteps<T, 0, 0> : SelectWithSteps<T, 0, 1>)
+                                : (y_step == 0 ? SelectWithSteps<T, 1, 0> : SelectWithSteps<T, 1, 1>);
+  loop(static_cast<const uint8_t*>(condition), static_cast<const T*>(x), static_cast<const T*>(y), static_cast<T*>(z),
+       count);
 }
 
 }  // namespace
@@ -112,13 +72,7 @@ void Installer<kSet>::Binary(LoopTable& table) {
       }
     });
   });
-  formula::Reducers::ForEach([&]<class F>() {
-    ForEachType(typename F::Types(), [&]<class T>() {
-      if constexpr (kIsBuilt<kSet, T, Gaining> && IsPlain(kDTypeOf<T>)) {
-        table.reduce.of<F>()[kDTypeOf<T>] = {ReduceEachRow<F, T>, ReduceEachColumn<F, T>, FillIdentity<F, T>};
-      }
-    });
-  });
+  ForEachType(UnsignedTypes(), [&]<class T>() { table.select[sizeof(T)] = Select<T>; });
 }
 
 }  // namespace graphmill::kernels

@@ -12,6 +12,7 @@ template <InstructionSet kSet>
 struct Installer {
   static void Unary(LoopTable& table);
   static void Binary(LoopTable& table);
+  static void Reductions(LoopTable& table);
   static void WholeRegisters(LoopTable& table);
   static void Products(LoopTable& table);
 };

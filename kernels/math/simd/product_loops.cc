@@ -1,9 +1,11 @@
-// Eigen's product expressions build a kernel for every case that they might meet, so this calls the two beneath them.
+// Eigen's product expressions build a kernel for every case that they might meet, so this calls the two beneath them:
+// one for a matrix and a vector, and one for complex matrices.
 
 #include <algorithm>
 
 #include <Eigen/Core>
 
+#include "kernels/math/simd/blocked_product.h"
 #include "kernels/math/simd/install.h"
 
 namespace graphmill::kernels {
@@ -66,22 +68,34 @@ void AddMatrixTimesMatrix(const MatrixProduct& p) {
 }
 
 template <class T>
-void MultiplyWithEigen(const MatrixProduct& p) {
+void Multiply(const MatrixProduct& p) {
   if (p.depth <= kSmallProduct && p.rows * p.columns <= kSmallProduct &&
       p.rows * p.columns * p.depth <= kSmallProduct) {
     return MultiplyDirectly<T>(p);
   }
-  for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T{0});
-  constexpr auto kByRows = AddMatrixTimesVector<T, RowMajor>;
-  constexpr auto kByColumns = AddMatrixTimesVector<T, ColMajor>;
-  if (p.columns == 1 && p.b.down() == 1 && p.c_stride == 1) {
-    (p.a.transposed ? kByColumns : kByRows)(p.a, p.rows, p.depth, p.b.data, p.c);
-  } else if (p.rows == 1 && p.a.across() == 1) {
-    (p.b.transposed ? kByRows : kByColumns)(p.b, p.columns, p.depth, p.a.data, p.c);
-  } else if (p.a.transposed) {
-    (p.b.transposed ? AddMatrixTimesMatrix<T, ColMajor, ColMajor> : AddMatrixTimesMatrix<T, ColMajor, RowMajor>)(p);
-  } else {
+  const auto clear = [&] {
+    for (int64_t row = 0; row < p.rows; ++row) std::fill_n(static_cast<T*>(p.c) + row * p.c_stride, p.columns, T{0});
+  };
+  if constexpr (!std::integral<T>) {
+    constexpr auto kByRows = AddMatrixTimesVector<T, RowMajor>;
+    constexpr auto kByColumns = AddMatrixTimesVector<T, ColMajor>;
+    if (p.columns == 1 && p.b.down() == 1 && p.c_stride == 1) {
+      std::fill_n(static_cast<T*>(p.c), p.rows, T{0});
+      return (p.a.transposed ? kByColumns : kByRows)(p.a, p.rows, p.depth, p.b.data, p.c);
+    }
+    if (p.rows == 1 && p.a.across() == 1) {
+      clear();
+      return (p.b.transposed ? kByRows : kByColumns)(p.b, p.columns, p.depth, p.a.data, p.c);
+    }
+  }
+  if constexpr (formula::Complex<T>) {
+    clear();
+    if (p.a.transposed)
+      return (p.b.transposed ? AddMatrixTimesMatrix<T, ColMajor, ColMajor>
+                             : AddMatrixTimesMatrix<T, ColMajor, RowMajor>)(p);
     (p.b.transposed ? AddMatrixTimesMatrix<T, RowMajor, ColMajor> : AddMatrixTimesMatrix<T, RowMajor, RowMajor>)(p);
+  } else {
+    BlockedProduct<T>::Multiply(p);
   }
 }
 
@@ -91,10 +105,12 @@ template <>
 void Installer<kSet>::Products(LoopTable& table) {
   ForEachType(NumericTypes(), [&]<class T>() {
     if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t>>) {
-      if constexpr (std::integral<T>) {
-        table.product[kDTypeOf<T>] = MultiplyDirectly<std::make_unsigned_t<T>>;
+      if constexpr (!std::integral<T>) {
+        table.product[kDTypeOf<T>] = Multiply<T>;
+      } else if constexpr (sizeof(T) == 4) {
+        table.product[kDTypeOf<T>] = Multiply<uint32_t>;
       } else {
-        table.product[kDTypeOf<T>] = MultiplyWithEigen<T>;
+        table.product[kDTypeOf<T>] = MultiplyDirectly<std::make_unsigned_t<T>>;
       }
     }
   });

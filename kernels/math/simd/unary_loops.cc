@@ -1,4 +1,5 @@
 #include "kernels/math/cast_formula.h"
+#include "kernels/math/distributions.h"
 #include "kernels/math/simd/install.h"
 
 namespace graphmill::kernels {
@@ -12,6 +13,22 @@ void MapElements(const void* input, void* output, int64_t count) {
   auto* y = static_cast<Stored<std::invoke_result_t<F, T>>*>(output);
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) y[i] = F()(x[i]);
+}
+
+[[gnu::flatten]] void RandomBlocks(const formula::RandomPosition& position, int64_t blocks, uint32_t* words) {
+  for (int64_t done = 0; done < blocks; done += kRandomGrain, words += 4 * kRandomGrain) {
+    const formula::RandomPosition first = position.After(done);
+    uint32_t planes[4][kRandomGrain];
+    for (uint32_t i = 0; i < kRandomGrain; ++i) {
+      const auto block = first.After(i).Block();
+#pragma GCC unroll 4
+      for (int word = 0; word < 4; ++word) planes[word][i] = block[word];
+    }
+    for (int i = 0; i < kRandomGrain; ++i) {
+#pragma GCC unroll 4
+      for (int word = 0; word < 4; ++word) words[4 * i + word] = planes[word][i];
+    }
+  }
 }
 
 }  // namespace
@@ -34,6 +51,7 @@ void Installer<kSet>::Unary(LoopTable& table) {
       }
     });
   });
+  table.random = RandomBlocks;
 }
 
 }  // namespace graphmill::kernels

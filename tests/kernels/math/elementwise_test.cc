@@ -153,7 +153,7 @@ TEST_P(ElementwiseOps, EdgeValuesFollowTensorFlow) {
       {"FloorMod", {Vector({-7.5F, 1.0F}), Vector({2.0F, 0.0F})}, Vector({0.5F, kNan})},
       {"Div", {Vector<int32_t>({}), Scalar(0)}, Vector<int32_t>({})},
       {"SigmoidGrad", {Scalar(0.25F), Scalar(2.0F)}, Scalar(0.375F)},
-      {"TanhGrad", {Scalar(Complex64(1, 1)), Scalar(Complex64(2))}, Scalar(Complex64(2, 4))},
+      {"TanhGrad", {Scalar(Complex64(1, 1)), Scalar(Complex64(2))}, Scalar(Complex64(2, -4))},
       {"ReluGrad", {Vector({2.0F, 2.0F, kNan}), Vector({1.0F, 0.0F, -1.0F})}, Vector({2.0F, 0.0F, kNan})},
       {"Relu6Grad", {Vector({2, 2, 2}), Vector({0, 5, 6})}, Vector({0, 2, 0})},
       {"EluGrad", {Vector({2.0, 2.0}), Vector({-0.25, 3.0})}, Vector({1.5, 2.0})},
@@ -207,7 +207,10 @@ TEST_P(ElementwiseOps, BroadcastsAlongAnyAxes) {
                                            {{4}, {1, 1, 1}},
                                            {{0, 3}, {1, 3}},
                                            {{2, 1, 3, 1, 2, 2}, {3, 1, 2, 2, 2}},
-                                           {{37, 1, 101}, {211, 101}}};
+                                           {{37, 1, 101}, {211, 101}},
+                                           {{3, 700, 3}, {3, 1, 3}},
+                                           {{2, 900, 1}, {5}},
+                                           {{2, 2}, {50, 2, 1}}};
   for (const auto& [x_shape, y_shape] : cases) {
     const Tensor x = SmallNumbers(x_shape);
     const Tensor y = SmallNumbers(y_shape);

@@ -45,6 +45,37 @@ TEST(RandomOps, SeedsGiveTensorFlowsNumbersRunAfterRun) {
   }
 }
 
+TEST(RandomOps, StatelessOnesGiveTensorFlowsNumbersOnEachInstructionSet) {
+  OpRunner op;
+  // The counter carries into its high word.
+  const std::vector<Tensor> inputs = {Vector({99}), Vector<uint64_t>({5}), Vector<uint64_t>({~uint64_t{2}, 7}),
+                                      Scalar(1)};
+  for (const kernels::InstructionSet set : kernels::AvailableInstructionSets()) {
+    kernels::UseInstructionSet(set);
+    EXPECT_EQ(op("StatelessRandomUniformV2", inputs).data<float>()[50], 0.6764675378799438F);
+    EXPECT_EQ(op("StatelessRandomNormalV2", inputs).data<float>()[50], 0.8495554327964783F);
+    EXPECT_EQ(op("StatelessTruncatedNormalV2", inputs).data<float>()[50], -0.4343673884868622F);
+    EXPECT_EQ(op("StatelessRandomUniformFullIntV2", inputs).data<uint64_t>()[50], 11299865060272123615U);
+  }
+  const std::vector<Tensor> scrambled = Must(op.Run("StatelessRandomGetKeyCounter", {Vector({1, -2})}));
+  EXPECT_THAT(scrambled[0], IsTensor(Vector<uint64_t>({6403228833514061428})));
+  EXPECT_THAT(scrambled[1], IsTensor(Vector<uint64_t>({0, 1432497372691926344})));
+  EXPECT_THAT(op.Run("StatelessRandomNormalV2", {inputs[0], inputs[1], inputs[1], inputs[3]}),
+              IsInvalid("length at least 2"));
+  EXPECT_THAT(op.Run("StatelessRandomNormalV2", {inputs[0], inputs[1], inputs[2], Scalar(2)}),
+              IsInvalid("Unsupported algorithm id: 2"));
+}
+
+TEST(RandomOps, ShuffleGivesTensorFlowsOrderRunAfterRun) {
+  const Attrs seeds = {{"seed", int64_t{3}}, {"seed2", int64_t{5}}};
+  for (const DType dtype : {DType::kInt32, DType::kHalf}) {
+    OpRunner op;
+    const Tensor x = CastTo(dtype, Vector({0, 1, 2, 3, 4, 5, 6}));
+    EXPECT_THAT(op("RandomShuffle", {x}, seeds), IsTensor(CastTo(dtype, Vector({6, 5, 3, 4, 0, 2, 1}))));
+    EXPECT_THAT(op("RandomShuffle", {x}, seeds), IsTensor(CastTo(dtype, Vector({3, 2, 1, 0, 6, 5, 4}))));
+  }
+}
+
 TEST(RandomOps, WithoutSeedsEachSessionDiffers) {
   const auto draw = [] { return OpRunner()("RandomUniform", {Vector({4})}, {{"dtype", DType::kDouble}}); };
   EXPECT_THAT(draw(), testing::Not(IsTensor(draw())));
@@ -54,7 +85,7 @@ TEST(RandomOps, CheckTheirArguments) {
   OpRunner op;
   EXPECT_THAT(op.Run("RandomUniformInt", {Vector({-1}), Scalar(0), Scalar(1)}), IsInvalid("Dimension -1 must be >= 0"));
   EXPECT_THAT(op.Run("RandomUniformInt", {Scalar(1), Scalar(0), Scalar(1)}), IsInvalid("shape must be a vector"));
-  EXPECT_THAT(op.Run("RandomUniformInt", {Vector({1}), Vector({0}), Scalar(1)}), IsInvalid("minval must be 0-D"));
+  EXPECT_THAT(op.Run("RandomUniformInt", {Vector({1}), Vector({0}), Scalar(1)}), IsInvalid("minval must be a scalar"));
   EXPECT_THAT(op.Run("RandomUniformInt", {Vector({1}), Scalar(3), Scalar(3)}), IsInvalid("Need minval < maxval"));
   EXPECT_THAT(op("RandomUniformInt", {Vector({0}), Scalar(3), Scalar(3)}), IsTensor(Vector<int32_t>({})));
 }
