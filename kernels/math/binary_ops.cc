@@ -8,6 +8,9 @@
 namespace graphmill::kernels {
 namespace {
 
+// Ops of several passes make them over so much at a time, which stays in the first-level cache.
+constexpr int64_t kTileBytes = 4096;
+
 // What a binary formula says, as values, so that one kernel serves them all.
 struct BinaryOp {
   template <class F>
@@ -109,13 +112,36 @@ void AddBinaryOp(OpRegistry& ops, const char* signature, const BinaryOp& op) {
   if (op.dtypes.bits != formula::BoolType::kSet.bits) builder.Constrain("T", op.dtypes);
 }
 
+// For three or more terms, whose dtype is its own accumulator.
+void AddByTiles(KernelContext& c) {
+  const Tensor& first = c.input(0);
+  const BinaryLoop add = Loops().binary.of<formula::Add>()[first.dtype()];
+  const int64_t bytes = SizeOf(first.dtype());
+  const int last = c.num_inputs() - 1;
+  Tensor& sum = c.CanOverwrite(0) ? c.set_output(0, first) : c.AllocateOutput(0, first.shape());
+  ParallelFor(sum.size(), static_cast<double>(bytes * c.num_inputs()) * kNanosPerByte, [&](int64_t begin, int64_t end) {
+    alignas(64) std::byte tile[kTileBytes];
+    for (int64_t count = 0; begin < end; begin += count) {
+      count = std::min(kTileBytes / bytes, end - begin);
+      const int64_t offset = begin * bytes;
+      for (int i = 1; i <= last; ++i)
+        add(i == 1 ? first.raw() + offset : tile, 1, c.input(i).raw() + offset, 1,
+            i == last ? sum.raw() + offset : tile, count);
+    }
+  });
+}
+
 Status AddAll(KernelContext& c) {
   for (int i = 1; i < c.num_inputs(); ++i) {
     if (c.shape(i) != c.shape(0)) return CommonShape(c).status();
   }
+  const DType dtype = c.input(0).dtype();
+  if (c.num_inputs() > 2 && IsPlain(dtype) && dtype == AccumulatorOf(dtype)) {
+    AddByTiles(c);
+    return OkStatus();
+  }
   // Swapping the first two terms leaves the sum's bits as they are, and may save a buffer.
   const int first = c.num_inputs() > 1 && !c.CanOverwrite(0) && c.CanOverwrite(1) && &c.input(0) != &c.input(1) ? 1 : 0;
-  const DType dtype = c.input(0).dtype();
   const DType accumulator = c.num_inputs() > 2 ? AccumulatorOf(dtype) : dtype;
   Tensor sum = CastTo(accumulator, c.TakeInput(first));
   for (int i = 0; i < c.num_inputs(); ++i) {
@@ -129,7 +155,6 @@ Status AddAll(KernelContext& c) {
 // Gives output 0 the value Outer(Inner(x, y), z), a tile at a time. y and z have the shape of x, or are scalars.
 template <class Inner, class Outer>
 void Compose(KernelContext& c, int x_input, const Tensor& y, const Tensor& z) {
-  constexpr int64_t kTileBytes = 4096;
   const Tensor& x = c.input(x_input);
   const int64_t bytes = SizeOf(x.dtype());
   const BinaryLoop inner = Loops().binary.of<Inner>()[x.dtype()];

@@ -31,8 +31,10 @@ void ClearLowBits(Tensor& tensor, int bits) {
   }
 }
 
-// A call of the inner loop costs more than a run of fewer elements than this.
+// A call of the inner loop costs more than a run of fewer elements than this. An operand that gives one element to
+// each run has to be written out anew for every tile, which pays only for the shortest.
 constexpr int64_t kShortRun = 32;
+constexpr int64_t kShortestRun = 12;
 constexpr int64_t kTileBytes = 4096;
 
 // The longer loop is the inner one.
@@ -121,7 +123,8 @@ bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, T
     return accepted;
   }
   const BroadcastWalk walk(z.shape(), {&x.shape(), &y.shape()});
-  if (walk.run_length() < kShortRun && z.size() >= 16 * walk.run_length() && IsPlain(x.dtype()))
+  const int64_t limit = walk.step(0) == walk.step(1) ? kShortRun : kShortestRun;
+  if (walk.run_length() < limit && z.size() >= 16 * walk.run_length() && IsPlain(x.dtype()))
     return ApplyToShortRuns(f, walk, x, y, z);
   ParallelFor(z.size(), f.nanos_each, [&](int64_t begin, int64_t end) {
     walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {

@@ -173,6 +173,19 @@ class BlockedProduct {
     }
   }
 
+  // Gives each tile its rows of a transposed `a` in one run.
+  static void PackBand(const T* a, int64_t stride, int64_t rows, int64_t depth, T* band) {
+    constexpr int64_t kAhead = 8;
+    constexpr int64_t kLine = 64 / kBytes;
+    const int64_t whole = rows / kTileRows * kTileRows;
+    for (int64_t k = 0; k < depth; ++k, a += stride, band += kTileRows) {
+      for (int64_t row = 0; row < rows && k + kAhead < depth; row += kLine)
+        __builtin_prefetch(a + kAhead * stride + row);
+      for (int64_t row = 0; row < whole; row += kTileRows) std::memcpy(band + row * depth, a + row, kTileRows * kBytes);
+      if (whole < rows) std::memcpy(band + whole * depth, a + whole, (rows - whole) * kBytes);
+    }
+  }
+
   static void MultiplyBlock(const MatrixProduct& p, bool add, T* panels, T* band) {
     // Packing does not pay for a block that is read once, or that is small as it lies.
     const bool in_place = !p.b.transposed && p.columns % kLanes == 0 &&
@@ -182,18 +195,15 @@ class BlockedProduct {
     const bool banded = p.a.transposed && p.depth * p.a.stride * kBytes > kFirstLevelBytes && p.a.stride > kBandRows;
     Tile t{.depth = p.depth,
            .a_down = p.a.down(),
-           .a_across = banded ? kBandRows : p.a.across(),
+           .a_across = banded ? kTileRows : p.a.across(),
            .b_stride = in_place ? p.b.stride : kPanel,
            .c_stride = p.c_stride,
            .add = add};
     for (int64_t row = 0; row < p.rows; row += kTileRows) {
       t.rows = std::min<int64_t>(kTileRows, p.rows - row);
       t.a = static_cast<const T*>(p.a.data) + row * t.a_down;
-      if (banded && row % kBandRows == 0) {
-        for (int64_t k = 0; k < p.depth; ++k)
-          std::memcpy(band + k * kBandRows, t.a + k * p.a.stride, std::min(kBandRows, p.rows - row) * kBytes);
-      }
-      if (banded) t.a = band + row % kBandRows;
+      if (banded && row % kBandRows == 0) PackBand(t.a, p.a.stride, std::min(kBandRows, p.rows - row), p.depth, band);
+      if (banded) t.a = band + row % kBandRows * p.depth;
       for (int64_t column = 0; column < p.columns; column += kPanel) {
         t.columns = std::min(kPanel, p.columns - column);
         t.b = in_place ? static_cast<const T*>(p.b.data) + column : panels + column * p.depth;

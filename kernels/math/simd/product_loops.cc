@@ -104,11 +104,11 @@ void Multiply(const MatrixProduct& p) {
 template <>
 void Installer<kSet>::Products(LoopTable& table) {
   ForEachType(NumericTypes(), [&]<class T>() {
-    if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t>>) {
+    if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t, int64_t>>) {
       if constexpr (!std::integral<T>) {
         table.product[kDTypeOf<T>] = Multiply<T>;
-      } else if constexpr (sizeof(T) == 4) {
-        table.product[kDTypeOf<T>] = Multiply<uint32_t>;
+      } else if constexpr (sizeof(T) >= 4) {
+        table.product[kDTypeOf<T>] = Multiply<std::make_unsigned_t<T>>;
       } else {
         table.product[kDTypeOf<T>] = MultiplyDirectly<std::make_unsigned_t<T>>;
       }

@@ -7,6 +7,9 @@ namespace {
 
 constexpr InstructionSet kSet = InstructionSet::GM_INSTRUCTION_SET;
 
+// So few are quicker one after another, each with its total in a register.
+constexpr int64_t kFewColumns = 4;
+
 // Reduces kCount elements, a power of two, by folding one half onto the other.
 template <class F, int kCount, class T>
 [[gnu::always_inline]] inline T FoldInHalves(const T* x) {
@@ -52,10 +55,12 @@ void ReduceEachRow(const void* input, int64_t rows, int64_t columns, void* outpu
 // `row(r)` gives where a row starts.
 template <class F, class T, class Row>
 void ReduceRows(Row row, int64_t rows, int64_t columns, T* y) {
-  if (columns == 1) {
-    T total = *row(0);
-    for (int64_t r = 1; r < rows; ++r) total = F()(total, *row(r));
-    *y = total;
+  if (columns <= kFewColumns) {
+    for (int64_t i = 0; i < columns; ++i) {
+      T total = row(0)[i];
+      for (int64_t r = 1; r < rows; ++r) total = F()(total, row(r)[i]);
+      y[i] = total;
+    }
     return;
   }
   std::copy_n(row(0), columns, y);
@@ -144,6 +149,18 @@ void Find(const void* input, int64_t rows, int64_t columns, int64_t stride, int6
   const T* x = static_cast<const T*>(input);
   if (stride == 1) {
     *positions = FindInRun<F>(x, rows);
+    return;
+  }
+  if (columns <= kFewColumns) {
+    for (int64_t i = 0; i < columns; ++i) {
+      T best = formula::Identity<F, T>();
+      positions[i] = 0;
+      for (int64_t r = 0; r < rows; ++r) {
+        if (!Beats<F>()(x[r * stride + i], best)) continue;
+        best = x[r * stride + i];
+        positions[i] = r;
+      }
+    }
     return;
   }
   T best[ReduceLoops::kMostColumns];

@@ -195,6 +195,7 @@ TEST_P(ElementwiseOps, EdgeValuesFollowTensorFlow) {
        Scalar(Complex64(0, 2))},
       {"Add", {Scalar<std::string>("a"), Vector<std::string>({"b", "c"})}, Vector<std::string>({"ab", "ac"})},
       {"Equal", {Scalar<std::string>("a"), Vector<std::string>({"a", "c"})}, Vector({true, false})},
+      {"AddN", {Vector({1, 2}), Vector({10, 20}), Vector({100, 200})}, Vector({111, 222})},
       {"AddN", {Scalar(Half(2048)), Scalar(Half(1)), Scalar(Half(1))}, Scalar(Half(2050))},
   };
   for (const auto& [name, inputs, expected] : cases) EXPECT_THAT(op(name, inputs), IsTensor(expected)) << name;
