@@ -159,6 +159,7 @@ Status ReadListed(const TensorProto& proto, Tensor& tensor, std::vector<Tensor>*
   constexpr bool kComplex = ComplexTypes::kSet.contains(kDTypeOf<T>);
   const auto& values = ListedValues<T>(proto);
   const int count = values.size() / (kComplex ? 2 : 1);
+  if (tensor.size() == 0) return OkStatus();  // TensorFlow's client lists a fill value even for no elements.
   if (count > tensor.size()) return InvalidArgument(count, " values are too many for shape ", tensor.shape());
   T* elements = tensor.data<T>();
   for (int i = 0; i < count; ++i) {

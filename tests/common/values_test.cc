@@ -70,6 +70,10 @@ TEST(TensorProto, RepeatsTheLastListedValue) {
   EXPECT_THAT(Must(Read("dtype: DT_FLOAT tensor_shape { dim { size: 2 } }")), IsTensor(Vector({0.0F, 0.0F})));
 }
 
+TEST(TensorProto, AnEmptyTensorMayListAFillValue) {
+  EXPECT_EQ(Must(Read("dtype: DT_STRING tensor_shape { dim { size: 0 } } string_val: ''")).shape(), Shape{0});
+}
+
 TEST(TensorProto, ReadsPackedStrings) {
   EXPECT_THAT(Must(Read(R"(dtype: DT_STRING tensor_shape { dim { size: 2 } } tensor_content: "\2\1abc")")),
               IsTensor(Vector<std::string>({"ab", "c"})));
