@@ -74,7 +74,7 @@ StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<st
 
 // Runs a whole step, and answers with all its fetches.
 template <class Response>
-Status Run(const Session& session, const std::shared_ptr<StepPlan>& plan, std::vector<Tensor> feeds,
+Status Run(const Session& session, const std::shared_ptr<StepPlan>& plan, std::vector<Tensor>&& feeds,
            const tf::RunOptions& options, Master::Later<Response>& later) {
   const StepPlan* to_describe = options.output_partition_graphs() ? plan.get() : nullptr;
   session.Run(plan, std::move(feeds), {options.trace_level() != tf::RunOptions::NO_TRACE, TimeoutOf(session, options)},

@@ -120,8 +120,9 @@ TEST_F(Execution, ConcurrentStepsLoseNoUpdate) {
   const Out initialise = g_.Op("AssignVariableOp", {variable, g_.Constant(0)});
   const Out sum = Increment(variable);
   Must(Open().Run({initialise}));
-  std::vector<std::future<void>> clients(6);
-  for (int client = 0; client < clients.size(); ++client) {
+  constexpr int kClients = 6;
+  std::vector<std::future<void>> clients(kClients);
+  for (int client = 0; client < kClients; ++client) {
     clients[client] = std::async(std::launch::async, [&, session = Open(client % 3)]() mutable {
       for (int step = 0; step < 100; ++step) session.Value(sum);
     });
