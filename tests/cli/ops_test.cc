@@ -10,6 +10,11 @@ TEST_F(Ops, ListsThoseThatMatchWithTheirDTypes) {
             "EnsureShape  CPU  T: any\nToBool       CPU  T: plain, string\nexit 0\n");
 }
 
+TEST_F(Ops, TheManualsPageIsCurrent) {
+  EXPECT_EQ(Shell("graphmill ops --markdown | diff - '" GRAPHMILL_EXAMPLES "/../docs/ops.md'"), "exit 0\n")
+      << "Run: graphmill ops --markdown > docs/ops.md";
+}
+
 TEST_F(Ops, NamesAPatternThatMatchesNone) {
   EXPECT_THAT(Shell("graphmill ops Identity Teleport"), Says("No op has 'Teleport' in its name", 1));
 }
