@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+#include <absl/functional/function_ref.h>
+
 #include "common/tensor_proto.h"
 #include "common/turn.h"
 #include "common/variant.h"
@@ -14,15 +16,72 @@
 namespace graphmill::worker {
 namespace {
 
+using compiler::Endpoint;
+using compiler::NodeId;
 using compiler::OriginOf;
+using compiler::Role;
 
 constexpr size_t kSlowKinds = 256;
 
+// The constants and Identity nodes of loops, by id. An untraced step does not run them, and the client pays for
+// every entry, so a trace lists each once. One that another task waits for is listed with each of its transfers.
+std::vector<bool> ListedOnce(const compiler::Graph& graph) {
+  std::vector<bool> once(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const compiler::Node& node = graph[id];
+    const bool passes_on = node.role == Role::kIdentity && node.inputs.size() == 1 && node.controls.empty();
+    once[id] = node.frame != 0 && (passes_on || node.role == Role::kConstant);
+  }
+  for (const compiler::Node& node : graph.nodes) {
+    if (node.role == Role::kSend) node.ForEachSource([&](Endpoint source) { once[source.node] = false; });
+  }
+  return once;
+}
+
+void DropRepeats(const compiler::Graph& graph, const std::vector<bool>& once,
+                 absl::FunctionRef<const compiler::Node*(int kind)> node_of, link::Trace& trace) {
+  absl::flat_hash_map<const compiler::Node*, bool> listed;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (once[id]) listed[&graph[id]] = false;
+  }
+  int kept = 0;
+  for (int run = 0; run < trace.run_kinds_size(); ++run) {
+    const auto entry = listed.find(node_of(trace.run_kinds(run)));
+    if (entry != listed.end() && std::exchange(entry->second, true)) continue;
+    trace.set_run_kinds(kept, trace.run_kinds(run));
+    trace.set_run_starts(kept, trace.run_starts(run));
+    trace.set_run_ends(kept++, trace.run_ends(run));
+  }
+  trace.mutable_run_kinds()->Truncate(kept);
+  trace.mutable_run_starts()->Truncate(kept);
+  trace.mutable_run_ends()->Truncate(kept);
+}
+
+// Where each node's output comes from, past Identity nodes that are listed once, so that paths go on through a loop.
+std::vector<Endpoint> Producers(const compiler::Graph& graph, const std::vector<bool>& once) {
+  std::vector<Endpoint> producers(graph.size(), {compiler::kNoNode, 0});
+  std::vector<NodeId> chain;
+  for (NodeId id = 0; id < graph.size(); ++id, chain.clear()) {
+    Endpoint source{id, 0};
+    for (; once[source.node] && graph[source.node].role == Role::kIdentity; source = graph[source.node].inputs[0]) {
+      if (producers[source.node].node != compiler::kNoNode) {
+        source = producers[source.node];
+        break;
+      }
+      chain.push_back(source.node);
+    }
+    for (const NodeId passed : chain) producers[passed] = source;
+  }
+  return producers;
+}
+
 // In the form that TensorFlow's timeline parses.
-std::string Label(const compiler::Graph& graph, const compiler::Node& node) {
+std::string Label(const compiler::Graph& graph, const std::vector<Endpoint>& producers, const compiler::Node& node) {
   std::vector<compiler::Origin> inputs;
-  for (const auto [source, port] : node.inputs) inputs.push_back(OriginOf(graph[source], port));
-  for (const auto control : node.controls) inputs.push_back(OriginOf(graph[control.node], compiler::kControlPort));
+  node.ForEachSource([&](Endpoint input) {
+    const Endpoint source = producers[input.node].node != compiler::kNoNode ? producers[input.node] : input;
+    inputs.push_back(OriginOf(graph[source.node], input.port == compiler::kControlPort ? input.port : source.port));
+  });
   return Cat(node.name, " = ", node.op->name, "(", Join(inputs, ", "), ")");
 }
 
@@ -84,11 +143,15 @@ void Trace::Add(const compiler::Node& node, int64_t start, int64_t end) {
 
 link::Trace Trace::Finish(const compiler::Graph& graph) && {
   if (kinds_.size() >= kSlowKinds) BeforeSlowWork();
+  const std::vector<bool> once = ListedOnce(graph);
+  const std::vector<Endpoint> producers = Producers(graph, once);
+  DropRepeats(
+      graph, once, [&](int kind) { return kinds_[kind].node; }, proto_);
   tensorflow::NodeExecStats stats;
   for (const Kind& kind : kinds_) {
     link::Trace::Kind& entry = *proto_.add_kinds();
     stats.Clear();
-    if (kind.node->role == compiler::Role::kRecv) {
+    if (kind.node->role == Role::kRecv) {
       stats.set_node_name("RecvTensor");
       link::Trace::Transfer& transfer = *entry.mutable_transfer();
       ToProto(PeerOf(*kind.node), *transfer.mutable_from());
@@ -96,7 +159,7 @@ link::Trace Trace::Finish(const compiler::Graph& graph) && {
       transfer.set_bytes(kind.outputs.empty() ? 0 : kind.outputs[0].bytes);
     } else {
       stats.set_node_name(kind.node->name);
-      stats.set_timeline_label(Label(graph, *kind.node));
+      stats.set_timeline_label(Label(graph, producers, *kind.node));
     }
     stats.set_thread_id(kind.thread);
     for (const Output& output : kind.outputs) {

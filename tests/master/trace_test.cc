@@ -89,6 +89,27 @@ TEST_F(Traces, GiveTheShapeOfEachRunAndThePeakOfEachDevice) {
   EXPECT_EQ(Runs(2).back().memory(0).peak_bytes(), 0);
 }
 
+TEST_F(Traces, ListALoopsConstantsAndIdentitiesOnce) {
+  g_.On(OnTask(1));
+  const Out count = g_.While(
+      Form::kDataflow, {g_.Constant(0)}, {},
+      [&](const Outs& v) {
+        return Outs{g_.Op("Less", {v[0], g_.Constant(5)})};
+      },
+      [&](const Outs& v) {
+        const Out square = g_.Named("square").Op("Square", v);
+        const Out same = g_.Named("again").Op("Identity", {g_.Named("same").Op("Identity", {square})});
+        const Out one = g_.Named("one").Constant(1);
+        const Out zero = g_.Named("zero").Op("Sub", {same, square});
+        return Outs{g_.Op("AddV2", {g_.Op("AddV2", {v[0], zero}), one})};
+      })[0];
+  result_ = Open().Trace({count});
+
+  EXPECT_EQ(Runs(1, "same").size(), 1);
+  EXPECT_EQ(Runs(1, "one").size(), 1);
+  EXPECT_THAT(Labels(1, "zero"), AllOf(testing::SizeIs(5), testing::Each("zero = Sub(square, square)")));
+}
+
 TEST_F(Traces, AreOnTheMastersClockWhenATasksIsFiveSecondsAhead) {
   const std::map<std::string, std::string> skew = {
       {"LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1"}, {"FAKETIME", "+5"}, {"DONT_FAKE_MONOTONIC", "1"}};
