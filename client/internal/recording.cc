@@ -87,8 +87,10 @@ NodeData& AddNode(BoundOp bound, std::string_view name, std::vector<FunctionData
     return AddNode(std::move(bound));
   }
 
+  // NOLINTBEGIN(modernize-make-unique): a node points to itself, so it cannot be moved into place.
   auto node =
       std::unique_ptr<NodeData>(new NodeData{.block = &block, .functions = std::move(functions), .where = bound.where});
+  // NOLINTEND(modernize-make-unique)
   node->inputs.reserve(bound.inputs.size());
   for (const Value& input : bound.inputs) node->inputs.push_back(&Reach(block, input.data()));
   node->op = std::make_shared<kernels::Operation>(std::move(bound.op));
