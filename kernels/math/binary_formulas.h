@@ -41,7 +41,12 @@ struct Mul : Formula {
   using Types = NumericTypes;
   template <class T>
   GM_HOST_DEVICE T operator()(T x, T y) const {
-    return static_cast<T>(Wrapping(x) * Wrapping(y));
+    if constexpr (Complex<T>) {
+      // The standard product looks for infinities to recover from NaNs, which keeps a loop from vectorising.
+      return {x.real() * y.real() - x.imag() * y.imag(), x.real() * y.imag() + x.imag() * y.real()};
+    } else {
+      return static_cast<T>(Wrapping(x) * Wrapping(y));
+    }
   }
 };
 

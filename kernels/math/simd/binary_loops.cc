@@ -11,7 +11,11 @@ concept MayRefuse = requires(T y) {
 };
 
 template <class F, class T>
-concept Vectorises = std::is_arithmetic_v<T> && !MayRefuse<F, T>;
+concept VectorisesOnComplex = formula::Complex<T> &&
+    (std::same_as<F, formula::Add> || std::same_as<F, formula::Sub> || std::same_as<F, formula::Mul>);
+
+template <class F, class T>
+concept Vectorises = (std::is_arithmetic_v<T> && !MayRefuse<F, T>) || VectorisesOnComplex<F, T>;
 
 template <class F, class T>
 bool Combine(const void* left, int64_t x_step, const void* right, int64_t y_step, void* result, int64_t count) {
@@ -63,7 +67,7 @@ void Select(const void* condition, const void* x, int64_t x_step, const void* y,
 
 template <>
 void Installer<kSet>::Binary(LoopTable& table) {
-  using Gaining = Types<float, double, int32_t, int64_t>;
+  using Gaining = Types<float, double, int32_t, int64_t, Complex64, Complex128>;
   formula::Binary::ForEach([&]<class F>() {
     ForEachType(typename F::Types(), [&]<class T>() {
       if constexpr (kIsBuilt<kSet, T, Gaining> && !RunsOnLanes<F, T> &&

@@ -104,7 +104,7 @@ void Multiply(const MatrixProduct& p) {
 template <>
 void Installer<kSet>::Products(LoopTable& table) {
   ForEachType(NumericTypes(), [&]<class T>() {
-    if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t, int64_t>>) {
+    if constexpr (kIsBuilt<kSet, T, Types<float, double, int32_t, int64_t, Complex64, Complex128>>) {
       if constexpr (!std::integral<T>) {
         table.product[kDTypeOf<T>] = Multiply<T>;
       } else if constexpr (sizeof(T) >= 4) {
