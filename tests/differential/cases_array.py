@@ -156,6 +156,8 @@ def strided(draw, op):
 @generates("Transpose", "ConjugateTranspose")
 def transpose(draw, op):
     x = anything(draw, max_rank=5)
+    while op == "ConjugateTranspose" and x.dtype.kind in "OS":  # TensorFlow aborts on strings.
+        x = anything(draw, max_rank=5)
     return Case(op, x=x, perm=np.array(draw.rng.permutation(x.ndim), draw.choice(INDEX)))
 
 

@@ -84,7 +84,9 @@ def compare(case, target):
         except (TypeError, ValueError) as error:
             return "refused by the client", str(error)
     theirs = run(sessions.TENSORFLOW, graph, outputs, feeds)
-    if isinstance(theirs, tf.errors.OpError) and re.search("No OpKernel was|No registered '", theirs.message):
+    if isinstance(theirs, tf.errors.OpError) and re.search(
+        "No OpKernel was|No registered '|TileOp : The input data type", theirs.message
+    ):
         return "without a TensorFlow kernel", None
     ours = run(target, graph, outputs, feeds)
     if isinstance(ours, tf.errors.UnavailableError):
