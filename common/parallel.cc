@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 
+#include "common/spin.h"
 #include "common/thread_pool.h"
 #include "common/turn.h"
 
@@ -15,6 +16,8 @@ namespace {
 // Several ranges for each core even out a helper that starts late.
 constexpr int kRangesPerCore = 8;
 constexpr double kLeastNanosPerRange = kParallelFromNanos / 4;
+// Shorter work ends before another thread could take over the caller's other duties.
+constexpr double kSlowFromNanos = 100'000;
 
 // Shared with helpers, which may start after the loop has ended. They then find no range, and leave `body` alone.
 struct Loop {
@@ -42,9 +45,9 @@ struct Loop {
 }  // namespace
 
 void ParallelFor(int64_t count, double nanos_each, absl::FunctionRef<void(int64_t, int64_t)> body) {
-  BeforeSlowWork();
-  const auto wanted = static_cast<int64_t>(
-      std::min<double>(static_cast<double>(count) * nanos_each / kLeastNanosPerRange, CoreCount() * kRangesPerCore));
+  const double nanos = static_cast<double>(count) * nanos_each;
+  if (nanos >= kSlowFromNanos) BeforeSlowWork();
+  const auto wanted = static_cast<int64_t>(std::min<double>(nanos / kLeastNanosPerRange, CoreCount() * kRangesPerCore));
   const std::shared_ptr<Loop> loop(new Loop{body, count, (count + wanted - 1) / wanted});
   for (int helpers = 1; helpers < loop->ranges; ++helpers) {
     SpareCore core;
@@ -52,6 +55,7 @@ void ParallelFor(int64_t count, double nanos_each, absl::FunctionRef<void(int64_
     std::move(core).Run([loop] { loop->Work(); });
   }
   loop->Work();
+  SpinBriefly([&] { return loop->finished == loop->ranges; });
   for (int32_t seen = loop->finished; seen < loop->ranges; seen = loop->finished) loop->finished.wait(seen);
   if (loop->failure) std::rethrow_exception(loop->failure);
 }

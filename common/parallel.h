@@ -9,8 +9,8 @@ namespace graphmill {
 // What streaming one byte through memory costs, for estimates.
 inline constexpr double kNanosPerByte = 0.05;
 
-// Work shorter than this does not repay waking a thread.
-inline constexpr double kParallelFromNanos = 100'000;
+// Work shorter than this does not repay sharing it with another core.
+inline constexpr double kParallelFromNanos = 24'000;
 
 namespace internal {
 void ParallelFor(int64_t count, double nanos_each, absl::FunctionRef<void(int64_t, int64_t)> body);

@@ -12,12 +12,16 @@
 #include <utility>
 #include <vector>
 
+#include "common/spin.h"
 #include "common/turn.h"
 
 namespace graphmill {
 namespace {
 
 constexpr auto kIdleLifetime = std::chrono::seconds(10);
+
+// Set by a job that shared a kernel's work, since another such kernel usually follows at once.
+thread_local bool expects_more = false;
 
 class ThreadPool {
  public:
@@ -32,6 +36,7 @@ class ThreadPool {
     Sleeper* sleeper = idle_.back();
     idle_.pop_back();
     sleeper->job = std::move(job);
+    sleeper->has_job = true;
     sleeper->wake.notify_one();
   }
 
@@ -39,6 +44,7 @@ class ThreadPool {
   struct Sleeper {
     std::condition_variable wake;
     Job job;
+    std::atomic<bool> has_job = false;
   };
 
   void Work(Job job) {
@@ -46,7 +52,14 @@ class ThreadPool {
     while (job != nullptr) {
       Turn::Take(std::exchange(job, nullptr));
       std::unique_lock lock(mutex_);
+      self.has_job = false;
       idle_.push_back(&self);
+      if (std::exchange(expects_more, false)) {
+        lock.unlock();
+        SpinBriefly([&] { return self.has_job.load(); });
+        // The giver may still hold the lock, and to block on it would be to sleep after all.
+        if (!SpinBriefly([&] { return lock.try_lock(); })) lock.lock();
+      }
       if (!self.wake.wait_for(lock, kIdleLifetime, [&] { return self.job != nullptr; })) std::erase(idle_, &self);
       job = std::exchange(self.job, nullptr);
     }
@@ -92,6 +105,7 @@ void SpareCore::Run(Job job) && {
   RunOnThread([job = std::move(job)]() mutable {
     std::move(job)();
     --claimed_cores;
+    expects_more = true;
   });
 }
 

@@ -42,8 +42,9 @@ void Multiply(DType dtype, const MatrixProduct& product) {
   const double nanos = NanosToMultiply(dtype, product);
   if (nanos < kParallelFromNanos) return loop(product);
 
-  // Each tile packs its own copy of the factors, so there are few of them, as nearly square as can be.
-  const double wanted = std::min<double>(CoreCount(), 2 * nanos / kParallelFromNanos);
+  // Each tile packs its own copy of the factors, so there are few of them, as nearly square as can be, and only
+  // one if no core is free.
+  const double wanted = std::min<double>(SpareCore() ? CoreCount() : 1, 2 * nanos / kParallelFromNanos);
   int64_t rows = product.rows;
   int64_t columns = product.columns;
   const auto tiles = [&] { return CeilDiv(product.rows, rows) * CeilDiv(product.columns, columns); };
