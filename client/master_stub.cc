@@ -8,6 +8,7 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include "common/cluster_spec.h"
+#include "common/spin.h"
 
 namespace graphmill::client {
 namespace {
@@ -54,8 +55,12 @@ grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const st
   bool is_frozen = false;
   void* tag = nullptr;
   bool ok = false;
-  while (queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + kProbeInterval) ==
-         grpc::CompletionQueue::TIMEOUT) {
+  const auto ends_by = [&](auto deadline) {
+    return queue.AsyncNext(&tag, &ok, deadline) != grpc::CompletionQueue::TIMEOUT;
+  };
+  // A small step is answered sooner than a thread can sleep and wake.
+  if (SpinBriefly([&] { return ends_by(gpr_inf_past(GPR_CLOCK_MONOTONIC)); })) return status;
+  while (!ends_by(std::chrono::system_clock::now() + kProbeInterval)) {
     is_frozen = is_frozen || (may_last && !Answers(channel, patience.stop));
     if (is_frozen) context.TryCancel();
   }
