@@ -10,27 +10,17 @@ namespace graphmill {
 namespace {
 
 // Each item is one node of a chain, with the graph's destruction counted in.
-void BuildNode(benchmark::State& state) {
+void Build(benchmark::State& state, bool with_gradient) {
   while (state.KeepRunningBatch(state.range(0))) {
     const Graph graph;
     const Value x = Placeholder(float32, {8, 16});
     Value y = x;
     for (int64_t node = 0; node < state.range(0); node += 2) y = Tanh(y * x);
+    if (with_gradient) Gradients(y, {x});
   }
 }
-BENCHMARK(BuildNode)->Arg(100)->Arg(100'000);
-
-// Each item is one node of the chain that is differentiated.
-void BuildGradient(benchmark::State& state) {
-  while (state.KeepRunningBatch(state.range(0))) {
-    const Graph graph;
-    const Value x = Placeholder(float32, {8, 16});
-    Value y = x;
-    for (int64_t node = 0; node < state.range(0); node += 2) y = Tanh(y * x);
-    Gradients(y, {x});
-  }
-}
-BENCHMARK(BuildGradient)->Arg(100)->Arg(100'000);
+BENCHMARK_CAPTURE(Build, Node, false)->Arg(100)->Arg(100'000);
+BENCHMARK_CAPTURE(Build, Gradient, true)->Arg(100)->Arg(100'000);
 
 void EagerOp(benchmark::State& state, Value (*op)(const Value&)) {
   const Value x = Ones({state.range(0), state.range(0)});

@@ -1,9 +1,8 @@
 #include "worker/event_loop.h"
 
-#include <thread>
-
 #include <grpcpp/alarm.h>
 
+#include "common/spin.h"
 #include "common/turn.h"
 
 namespace graphmill::worker {
@@ -63,13 +62,12 @@ void EventLoop::Poll() {
 }
 
 bool EventLoop::NextEvent(void*& tag, bool& ok) {
-  const auto spin_until = std::chrono::steady_clock::now() + kSpin;
-  do {
-    const auto status = queue_->AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
-    if (status != grpc::CompletionQueue::TIMEOUT) return status == grpc::CompletionQueue::GOT_EVENT;
-    std::this_thread::yield();  // The task that we wait for may share this core.
-  } while (std::chrono::steady_clock::now() < spin_until);
-  return queue_->Next(&tag, &ok);
+  auto status = grpc::CompletionQueue::TIMEOUT;
+  const auto poll = [&] {
+    status = queue_->AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
+    return status != grpc::CompletionQueue::TIMEOUT;
+  };
+  return SpinBriefly(poll, kSpin) ? status == grpc::CompletionQueue::GOT_EVENT : queue_->Next(&tag, &ok);
 }
 
 }  // namespace graphmill::worker
