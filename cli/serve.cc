@@ -9,7 +9,7 @@
 #include "cli/log.h"
 #include "cli/metrics.h"
 #include "cli/signals.h"
-#include "client/file_descriptor.h"
+#include "common/file_descriptor.h"
 
 namespace graphmill::cli {
 namespace {
@@ -67,7 +67,7 @@ Status Serve(master::ServerOptions options, std::optional<int> ready_fd, std::op
   if (metrics_port) GM_RETURN_IF_ERROR(metrics.Listen(*metrics_port, *server));
   LogInfo(Cat(options.task, " (pid ", getpid(), ") listens on grpc://", options.cluster.at(options.task)));
   if (ready_fd) {
-    const client::FileDescriptor ready(*ready_fd);
+    const FileDescriptor ready(*ready_fd);
     if (write(ready.number(), "\n", 1) < 0) return absl::ErrnoToStatus(errno, Cat("--ready-fd ", *ready_fd));
   }
   stop_signals.Next();

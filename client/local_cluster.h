@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "client/file_descriptor.h"
 #include "client/process.h"
 #include "common/cluster_spec.h"
+#include "common/file_descriptor.h"
 
 namespace graphmill::client {
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "client/file_descriptor.h"
+#include "common/file_descriptor.h"
 
 namespace graphmill::client {
 namespace {

@@ -26,13 +26,16 @@ struct ErrorMaker {
 };
 
 inline constexpr ErrorMaker<absl::StatusCode::kAborted> Aborted;
+inline constexpr ErrorMaker<absl::StatusCode::kAlreadyExists> AlreadyExists;
 inline constexpr ErrorMaker<absl::StatusCode::kCancelled> Cancelled;
+inline constexpr ErrorMaker<absl::StatusCode::kDataLoss> DataLoss;
 inline constexpr ErrorMaker<absl::StatusCode::kDeadlineExceeded> DeadlineExceeded;
 inline constexpr ErrorMaker<absl::StatusCode::kFailedPrecondition> FailedPrecondition;
 inline constexpr ErrorMaker<absl::StatusCode::kInternal> Internal;
 inline constexpr ErrorMaker<absl::StatusCode::kInvalidArgument> InvalidArgument;
 inline constexpr ErrorMaker<absl::StatusCode::kNotFound> NotFound;
 inline constexpr ErrorMaker<absl::StatusCode::kOutOfRange> OutOfRange;
+inline constexpr ErrorMaker<absl::StatusCode::kPermissionDenied> PermissionDenied;
 inline constexpr ErrorMaker<absl::StatusCode::kResourceExhausted> ResourceExhausted;
 inline constexpr ErrorMaker<absl::StatusCode::kUnavailable> Unavailable;
 inline constexpr ErrorMaker<absl::StatusCode::kUnimplemented> Unimplemented;

@@ -89,6 +89,17 @@ Tensor Tensor::Reshaped(const Shape& shape) && {
   return std::move(*this);
 }
 
+Tensor Tensor::Reinterpreted(DType dtype, const Shape& shape) const {
+  assert(IsPlain(dtype) && IsPlain(this->dtype()) && shape.num_elements() * SizeOf(dtype) == bytes());
+  const bool aligned = reinterpret_cast<uintptr_t>(raw()) % SizeOf(dtype) == 0;
+  Tensor view = (aligned ? *this : Clone()).View(0, this->shape());
+  view.rep_->dtype = dtype;
+  view.rep_->element_bytes = SizeOf(dtype);
+  view.rep_->size = shape.num_elements();
+  view.rep_->shape = shape;
+  return view;
+}
+
 Tensor Tensor::Clone() const {
   Tensor clone(dtype(), shape());
   CopyElements(*this, 0, clone, 0, size());

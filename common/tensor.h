@@ -97,6 +97,8 @@ class Tensor {
   // Shares all the elements. `shape` must have as many.
   Tensor Reshaped(const Shape& shape) const& { return View(0, shape); }
   Tensor Reshaped(const Shape& shape) &&;
+  // The same bytes as another plain dtype, shared unless they are not aligned for it. `shape` must fill as many.
+  Tensor Reinterpreted(DType dtype, const Shape& shape) const;
 
   Tensor Clone() const;
   // The tensor itself if it is unique, and otherwise a clone: in either case safe to write.

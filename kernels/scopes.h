@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cancellation.h"
+#include "kernels/file_access.h"
 #include "kernels/resource_store.h"
 
 namespace graphmill::kernels {
@@ -19,6 +20,7 @@ struct SessionScope {
   // State that belongs to one node, under that node's name: a random stream, a queue without a shared name. A node
   // has a kernel for each kind of step that runs it, and they all find their state here.
   ResourceStore of_nodes;
+  FileAccess files;
 };
 
 // What the kernels of one step share on one device. Thread-safe.

@@ -26,9 +26,7 @@ StatusOr<Shape> BitcastShape(const ShapeContext& c) {
 }
 
 Status Bitcast(KernelContext& c) {
-  std::byte* to = c.output(0).raw();
-  ParallelFor(c.input(0).bytes(), kNanosPerByte,
-              [&](int64_t begin, int64_t end) { std::memcpy(to + begin, c.input(0).raw() + begin, end - begin); });
+  c.set_output(0, c.input(0).Reinterpreted(c.op().outputs[0].dtype, c.output_shape(0)));
   return OkStatus();
 }
 

@@ -3,8 +3,8 @@
 #include "cli/graph_file.h"
 #include "cli/npy.h"
 #include "tests/cli/npy_file.h"
-#include "tests/client/scratch_folder.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 namespace {

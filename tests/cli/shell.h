@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "tests/client/scratch_folder.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 

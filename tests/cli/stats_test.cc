@@ -3,10 +3,10 @@
 
 #include "cli/files.h"
 #include "client/process.h"
-#include "tests/client/scratch_folder.h"
 #include "tests/client/trace_builder.h"
 #include "tests/support/graph_builder.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 namespace {

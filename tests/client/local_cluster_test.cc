@@ -11,8 +11,8 @@
 #include <google/protobuf/text_format.h>
 
 #include "client/master_stub.h"
-#include "tests/client/scratch_folder.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 namespace {

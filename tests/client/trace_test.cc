@@ -4,9 +4,9 @@
 
 #include "client/error.h"
 #include "client/trace/analysis.h"
-#include "tests/client/scratch_folder.h"
 #include "tests/client/trace_builder.h"
 #include "tests/support/matchers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 namespace {

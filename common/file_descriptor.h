@@ -8,7 +8,7 @@
 
 #include "common/status.h"
 
-namespace graphmill::client {
+namespace graphmill {
 
 // Owns an open file, socket or end of a pipe. A negative number stands for none.
 class FileDescriptor {
@@ -42,4 +42,4 @@ struct Pipe {
   FileDescriptor writer;
 };
 
-}  // namespace graphmill::client
+}  // namespace graphmill
