@@ -5,6 +5,7 @@
 #include "kernels/array/array_ops.h"
 #include "kernels/basic.h"
 #include "kernels/control.h"
+#include "kernels/io/checkpoint_ops.h"
 #include "kernels/math/math_ops.h"
 #include "kernels/nn/nn_ops.h"
 #include "kernels/state/state_ops.h"
@@ -61,6 +62,7 @@ OpRegistry& OpRegistry::Global() {
     AddBasicOps(*ops);
     AddControlOps(*ops);
     AddArrayOps(*ops);
+    AddCheckpointOps(*ops);
     AddMathOps(*ops);
     AddNnOps(*ops);
     AddStateOps(*ops);

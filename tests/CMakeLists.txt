@@ -18,6 +18,13 @@ foreach(folder common kernels compiler worker master client cli)
   endif()
 endforeach()
 
+set_source_files_properties(kernels/io/checkpoint_test.cc
+                            PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+# For kernels/io/failing_disk.h.
+foreach(call write fsync mkdirat linkat renameat unlinkat)
+  target_link_options(kernels_test PRIVATE -Wl,--wrap=${call})
+endforeach()
+
 # These start real tasks.
 foreach(folder master client cli)
   if(TARGET ${folder}_test)
