@@ -37,4 +37,22 @@ void CopyRun(const std::byte* from, std::byte* to, int64_t count = 1) {
   }
 }
 
+// A run of between one and two words, such as a pixel, is covered by one at either end, with no call.
+template <int64_t kWordBytes>
+void CopyShortRun(const std::byte* from, std::byte* to, int64_t bytes) {
+  std::memcpy(to, from, kWordBytes);
+  std::memcpy(to + bytes - kWordBytes, from + bytes - kWordBytes, kWordBytes);
+}
+
+inline constexpr int64_t kShortRunBytes = 64;
+
+// Returns `visit.operator()<kWordBytes>()` for the word that suits a run of fewer bytes than that.
+template <int64_t kWordBytes = kShortRunBytes / 2, class Visitor>
+auto VisitShortRun(int64_t bytes, Visitor visit) {
+  if constexpr (kWordBytes > 1) {
+    if (bytes < kWordBytes) return VisitShortRun<kWordBytes / 2>(bytes, visit);
+  }
+  return visit.template operator()<kWordBytes>();
+}
+
 }  // namespace graphmill::kernels

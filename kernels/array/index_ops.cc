@@ -10,6 +10,7 @@
 #include "kernels/array/indexed_copy.h"
 #include "kernels/array/join.h"
 #include "kernels/array/strided_copy.h"
+#include "kernels/math/elementwise.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
@@ -40,41 +41,39 @@ struct Numbering {
   Rows numbers;  // For each element.
 };
 
-// `key_of(i)` is equal for equal elements, and empty for one that equals no other.
 template <class Key>
-Numbering NumberByKey(int64_t count, absl::FunctionRef<std::optional<Key>(int64_t)> key_of) {
-  constexpr int64_t kMostReserved = 1 << 14;  // A table larger than the distinct values need only misses the cache.
-  Numbering numbering{.numbers = Rows(count)};
+Numbering NumberByKey(std::span<const Key> keys) {
+  constexpr size_t kMostReserved = 1 << 16;  // A table larger than the distinct values need only misses the cache.
+  constexpr size_t kAhead = 8;
+  Numbering numbering{.numbers = Rows(keys.size())};
   absl::flat_hash_map<Key, int64_t> seen;
-  seen.reserve(std::min(count, kMostReserved));
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t next = std::ssize(numbering.firsts);
-    const std::optional<Key> key = key_of(i);
-    numbering.numbers[i] = key ? seen.try_emplace(*key, next).first->second : next;
-    if (numbering.numbers[i] == next) numbering.firsts.push_back(i);
+  seen.reserve(std::min(keys.size(), kMostReserved));
+  for (int64_t i = 0; i < keys.size(); ++i) {
+    if (std::is_integral_v<Key> && i + kAhead < keys.size()) seen.prefetch(keys[i + kAhead]);
+    const auto [entry, is_new] = seen.try_emplace(keys[i], std::ssize(numbering.firsts));
+    numbering.numbers[i] = entry->second;
+    if (is_new) numbering.firsts.push_back(i);
   }
   return numbering;
 }
 
-// The two zeros are equal, and NaN is equal to nothing.
-template <class T>
-std::optional<uint64_t> KeyOf(T value) {
-  if constexpr (std::is_integral_v<T>) {
-    return value;
-  } else if constexpr (!std::is_same_v<T, double>) {
-    return KeyOf<double>(static_cast<float>(value));
-  } else {
-    return std::isnan(value) ? std::nullopt : std::optional(value == 0 ? 0 : std::bit_cast<uint64_t>(value));
+// Equal for equal elements. The two zeros are equal, and a NaN is equal to nothing, so each gets a payload of its own.
+Tensor IntegerKeys(const Tensor& x) {
+  if (!FloatingTypes::kSet.contains(x.dtype())) return CastTo(DType::kInt64, x);
+  constexpr int64_t kQuietNan = int64_t{0x7ff8} << 48;
+  const Tensor values = CastTo(DType::kDouble, x);
+  Tensor keys(DType::kInt64, x.shape());
+  for (int64_t i = 0; i < x.size(); ++i) {
+    const double value = values.data<double>()[i];
+    keys.data<int64_t>()[i] = std::isnan(value) ? kQuietNan | i : std::bit_cast<int64_t>(value + 0.0);
   }
+  return keys;
 }
 
 Numbering NumberDistinct(const Tensor& x) {
-  Numbering numbering;
-  const bool is_number = Union<RealTypes, Types<bool>>::Visit(x.dtype(), [&]<class T>() {
-    numbering = NumberByKey<uint64_t>(x.size(), [&](int64_t i) { return KeyOf(x.data<T>()[i]); });
-  });
-  if (is_number) return numbering;
-  return NumberByKey<absl::string_view>(x.size(), [&](int64_t i) { return ToAbsl(x.data<std::string>()[i]); });
+  if (x.dtype() != DType::kString) return NumberByKey<int64_t>(IntegerKeys(x).elements<int64_t>());
+  const auto strings = x.elements<std::string>();
+  return NumberByKey<absl::string_view>(std::vector<absl::string_view>(strings.begin(), strings.end()));
 }
 
 StatusOr<Shapes> UniqueShapes(const ShapeContext& c) {
@@ -136,19 +135,27 @@ StatusOr<Shape> OneHotShape(const ShapeContext& c) {
 Status OneHot(KernelContext& c) {
   Tensor& output = c.output(0);
   if (output.size() == 0) return OkStatus();
-  Fill(c.input(3), output, Layout(output.shape()));
   const int axis = OneHotAxis(c);
   const int64_t depth = output.dim(axis);
   const int64_t inner = Extent(output.shape(), axis + 1, output.rank());
-  const Ints indices = c.ints(0);
-  const std::byte* on = c.input(2).raw();
-  VisitElement(output.dtype(), SizeOf(output.dtype()), [&]<class T>() {
-    for (int64_t start = 0; start < indices.size(); start += inner) {
-      for (int64_t i = 0; i < inner; ++i) {
-        const int64_t index = indices[start + i];
-        if (index >= 0 && index < depth) CopyRun<T>(on, output.raw() + (start * depth + index * inner + i) * sizeof(T));
+  const int64_t slab = depth * inner;
+  const Tensor indices = CastTo(DType::kInt64, c.input(0));
+  const int64_t bytes = SizeOf(output.dtype());
+  const double nanos_each = static_cast<double>(slab * bytes) * kNanosPerByte + static_cast<double>(inner);
+  ParallelFor(output.size() / slab, nanos_each, [&](int64_t begin, int64_t end) {
+    Layout slabs({(end - begin) * slab});
+    slabs.offset = begin * slab;
+    Fill(c.input(3), output, slabs);
+    VisitElement(output.dtype(), bytes, [&]<class T>() {
+      const std::byte* on = c.input(2).raw();
+      const int64_t* next = indices.data<int64_t>() + begin * inner;
+      for (std::byte* to = output.raw() + begin * slab * bytes; begin < end; ++begin, to += slab * sizeof(T)) {
+        for (int64_t i = 0; i < inner; ++i) {
+          if (const int64_t index = *next++; index >= 0 && index < depth)
+            CopyRun<T>(on, to + (index * inner + i) * sizeof(T));
+        }
       }
-    }
+    });
   });
   return OkStatus();
 }

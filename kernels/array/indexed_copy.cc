@@ -1,5 +1,6 @@
 #include "kernels/array/indexed_copy.h"
 
+#include <atomic>
 #include <limits>
 
 #include "common/parallel.h"
@@ -16,21 +17,31 @@ enum class Indexed { kSource, kTarget };
 using RowLoop = void (*)(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes,
                          int64_t first, int64_t last);
 
-template <class T, Indexed kIndexed, bool kOneElement>
+template <auto kCopyRow, Indexed kIndexed>
 void CopyRows(const std::byte* from, std::byte* to, std::span<const int64_t> rows, int64_t row_bytes, int64_t first,
               int64_t last) {
   for (int64_t i = 0; i < rows.size(); ++i) {
     if (static_cast<uint64_t>(rows[i] - first) >= last - first) continue;
-    CopyRun<T>(from + (kIndexed == Indexed::kSource ? rows[i] : i) * row_bytes,
-               to + (kIndexed == Indexed::kTarget ? rows[i] : i) * row_bytes, kOneElement ? 1 : row_bytes / sizeof(T));
+    kCopyRow(from + (kIndexed == Indexed::kSource ? rows[i] : i) * row_bytes,
+             to + (kIndexed == Indexed::kTarget ? rows[i] : i) * row_bytes, row_bytes);
   }
+}
+
+template <class T>
+void CopyLongRun(const std::byte* from, std::byte* to, int64_t bytes) {
+  CopyRun<T>(from, to, bytes / sizeof(T));
 }
 
 template <Indexed kIndexed>
 RowLoop ChooseLoop(DType dtype, int64_t row_bytes) {
-  if (IsPlain(dtype) && !IsWordSize(row_bytes)) return CopyRows<std::byte, kIndexed, false>;
-  return VisitElement(dtype, row_bytes,
-                      []<class T>() -> RowLoop { return CopyRows<T, kIndexed, std::is_trivially_copyable_v<T>>; });
+  if (IsPlain(dtype) && row_bytes >= kShortRunBytes) return CopyRows<CopyLongRun<std::byte>, kIndexed>;
+  if (IsPlain(dtype)) {
+    return VisitShortRun(row_bytes,
+                         []<int64_t kWordBytes>() -> RowLoop { return CopyRows<CopyShortRun<kWordBytes>, kIndexed>; });
+  }
+  RowLoop loop = nullptr;
+  ObjectTypes::Visit(dtype, [&]<class T>() { loop = CopyRows<CopyLongRun<T>, kIndexed>; });
+  return loop;
 }
 
 // `from` and `to` are both `slabs` slabs of rows of `width` elements, and `to` is not empty. `rows` is a list for each
@@ -55,13 +66,26 @@ void GatherRows(const Tensor& from, std::span<const int64_t> rows, int64_t batch
   });
 }
 
-Rows Widen(const Tensor& indices) {
-  Rows rows;
+// Sets rows[i] to the number of the row at position i, or to -1 if that is outside `sizes`. Says whether none is.
+bool NumberRows(const Tensor& indices, std::span<const int64_t> sizes, Rows& rows) {
+  std::atomic<bool> all_inside = true;
   IntegerTypes::Visit(indices.dtype(), [&]<class T>() {
-    rows.resize(indices.size());
-    std::ranges::copy(indices.elements<T>(), rows.data());
+    ParallelFor(std::ssize(rows), 0.5 * static_cast<double>(sizes.size()), [&](int64_t begin, int64_t end) {
+      const T* index = indices.data<T>() + begin * sizes.size();
+      for (int64_t& result : std::span(rows).subspan(begin, end - begin)) {
+        uint64_t row = 0;
+        bool inside = true;
+        for (const uint64_t size : sizes) {
+          const auto coordinate = static_cast<uint64_t>(*index++);
+          inside &= coordinate < size;
+          row = row * size + coordinate;
+        }
+        result = inside ? static_cast<int64_t>(row) : -1;
+        if (!inside) all_inside.store(false, std::memory_order_relaxed);
+      }
+    });
   });
-  return rows;
+  return all_inside;
 }
 
 // "indices[1,0]", for the element at `position` in a tensor of `shape`.
@@ -84,7 +108,9 @@ Status CheckNdIndices(const Shape& indices, const Shape& shape) {
 }  // namespace
 
 StatusOr<Rows> CheckedRows(const Tensor& indices, int64_t limit) {
-  Rows rows = Widen(indices);
+  Rows rows;
+  IntegerTypes::Visit(indices.dtype(),
+                      [&]<class T>() { rows.assign(indices.data<T>(), indices.data<T>() + indices.size()); });
   const auto bad = std::ranges::find_if(rows, [&](uint64_t row) { return row >= static_cast<uint64_t>(limit); });
   if (bad == rows.end()) return rows;
   return InvalidArgument(IndexName(indices.shape(), bad - rows.begin()), " = ", *bad, " is not in [0, ", limit, ")");
@@ -95,24 +121,14 @@ StatusOr<Rows> CheckedNdRows(const Tensor& indices, const Shape& shape, bool mar
   const int last = indices.rank() - 1;
   const int64_t depth = indices.dim(last);
   const int64_t count = Extent(indices.shape(), 0, last);
-  // Row numbers overwrite positions that have already been read.
-  Rows rows = Widen(indices);
-  for (int64_t i = 0; i < count && depth > 0; ++i) {
-    const std::span<const int64_t> position(&rows[i * depth], depth);
-    int64_t row = 0;
-    for (int axis = 0; axis < depth && row >= 0; ++axis) {
-      row = position[axis] >= 0 && position[axis] < shape[axis] ? row * shape[axis] + position[axis] : -1;
-    }
-    if (row < 0 && !mark_bad) {
-      return InvalidArgument(IndexName(indices.shape().Removing(last), i), " = [", Join(position, ", "),
-                             "] does not index into param shape ", shape);
-    }
-    rows[i] = row;
-  }
   // Positions in no axes take no memory, so there may be any number of them.
-  if (count > rows.max_size() / sizeof(int64_t)) return ResourceExhausted("Out of memory for ", count, " indices");
-  rows.resize(count);
-  return rows;
+  if (count > Rows().max_size() / sizeof(int64_t)) return ResourceExhausted("Out of memory for ", count, " indices");
+  Rows rows(count);
+  if (NumberRows(indices, shape.dims().first(depth), rows) || mark_bad) return rows;
+  const int64_t bad = std::ranges::find(rows, -1) - rows.begin();
+  return InvalidArgument(IndexName(indices.shape().Removing(last), bad), " = [",
+                         Join(ToInts(indices.View(bad * depth, {depth})), ", "), "] does not index into param shape ",
+                         shape);
 }
 
 Tensor Coordinates(std::span<const int64_t> positions, const Shape& shape) {

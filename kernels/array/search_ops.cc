@@ -210,15 +210,21 @@ template <class T, Side kSide>
 void Bisect(const Tensor& sorted, int64_t offset, int64_t size, const Tensor& values, int64_t begin, int64_t end,
             int64_t* places) {
   const T* row = sorted.data<T>() + offset;
-  for (int64_t i = begin; i < end; ++i) {
-    const T value = values.data<T>()[i];
-    const auto goes_after = [&](int64_t at) {
-      return kSide == Side::kAfterEqual ? !(value < row[at]) : row[at] < value;
-    };
-    // Unlike std::lower_bound, this has no branch on the data.
-    int64_t place = 0;
-    for (int64_t rest = size; rest > 1; rest -= rest / 2) place += goes_after(place + rest / 2 - 1) * (rest / 2);
-    places[i] = place + (size > 0 && goes_after(place));
+  const T* wanted = values.data<T>();
+  const auto goes_after = [&](int64_t i, int64_t at) {
+    return kSide == Side::kAfterEqual ? !(wanted[i] < row[at]) : row[at] < wanted[i];
+  };
+  // Unlike std::lower_bound, this has no branch on the data, and many searches take each step together.
+  constexpr int64_t kTogether = 64;
+  for (int64_t first = begin; first < end; first += kTogether) {
+    const int64_t last = std::min(end, first + kTogether);
+    std::fill(places + first, places + last, 0);
+    for (int64_t rest = size; rest > 0;) {
+      const int64_t step = std::max<int64_t>(1, rest / 2);
+#pragma GCC unroll 4
+      for (int64_t i = first; i < last; ++i) places[i] += step & -int64_t{goes_after(i, places[i] + step - 1)};
+      rest -= step;
+    }
   }
 }
 

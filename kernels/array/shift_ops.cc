@@ -1,5 +1,6 @@
 // The ops that keep a tensor's shape and move runs of its elements along an axis.
 
+#include "common/parallel.h"
 #include "kernels/array/arguments.h"
 #include "kernels/array/array_ops.h"
 #include "kernels/array/indexed_copy.h"
@@ -85,16 +86,21 @@ Status ReverseSequence(KernelContext& c) {
   const Layout grid(input.shape().Slice(0, depth));
   const int64_t run = grid.shape[depth - 1];
   const int other = std::min(axis, batch_axis);
-  Rows rows(grid.shape.num_elements());
-  for (int64_t start = 0; start < rows.size(); start += run) {
-    const int64_t outer = start / grid.strides[other] % grid.shape[other];
-    for (int64_t inner = 0; inner < run; ++inner) {
-      const int64_t position = other == axis ? outer : inner;
-      const int64_t length = lengths[other == axis ? inner : outer];
-      rows[start + inner] = start + inner + (position < length ? (length - 1 - 2 * position) * grid.strides[axis] : 0);
+  const int64_t runs_each = grid.strides[other] / run;
+  const int64_t stride = grid.strides[axis];
+  Tensor rows(DType::kInt64, grid.shape);
+  ParallelFor(rows.size() / run, static_cast<double>(run + 2), [&](int64_t begin, int64_t end) {
+    for (int64_t line = begin; line < end; ++line) {
+      const int64_t outer = line / runs_each % grid.shape[other];
+      int64_t* sources = rows.data<int64_t>() + line * run;
+      for (int64_t inner = 0; inner < run; ++inner) {
+        const int64_t position = other == axis ? outer : inner;
+        const int64_t length = lengths[other == axis ? inner : outer];
+        sources[inner] = line * run + inner + (position < length) * (length - 1 - 2 * position) * stride;
+      }
     }
-  }
-  return SetOutput(c, 0, TakeRows(input, rows, input.shape().From(depth)).Reshaped(input.shape()));
+  });
+  return SetOutput(c, 0, TakeRows(input, rows.elements<int64_t>(), input.shape().From(depth)).Reshaped(input.shape()));
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #endif
 
 #include <array>
-#include <bit>
 #include <utility>
 
 #include "common/parallel.h"
@@ -41,6 +40,7 @@ using MatrixLoop = void (*)(const std::byte* from, std::byte* to, CopyAxis rows,
 template <class T>
 void CopyOneByOne(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
   for (int64_t row = 0; row < rows.size; ++row) {
+#pragma GCC unroll 4
     for (int64_t column = 0; column < columns.size; ++column) {
       CopyRun<T>(from + row * rows.from + column * columns.from, to + row * rows.to + column * columns.to);
     }
@@ -53,22 +53,17 @@ void CopyLongRows(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis 
   }
 }
 
-// A row of between one and two words, such as a pixel, is covered by one at either end.
 template <int64_t kWordBytes>
 void CopyShortRows(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
-  const int64_t last = columns.size * columns.to - kWordBytes;
   for (int64_t row = 0; row < rows.size; ++row) {
-    std::memcpy(to + row * rows.to, from + row * rows.from, kWordBytes);
-    std::memcpy(to + row * rows.to + last, from + row * rows.from + last, kWordBytes);
+    CopyShortRun<kWordBytes>(from + row * rows.from, to + row * rows.to, columns.size * columns.to);
   }
 }
 
 // For plain rows that are consecutive on both sides.
-MatrixLoop ChooseRowLoop(uint64_t row_bytes) {
-  static constexpr MatrixLoop kShortLoops[] = {CopyShortRows<1>, CopyShortRows<2>,  CopyShortRows<4>,
-                                               CopyShortRows<8>, CopyShortRows<16>, CopyShortRows<32>};
-  const int magnitude = std::bit_width(row_bytes) - 1;
-  return magnitude < std::ssize(kShortLoops) ? kShortLoops[magnitude] : CopyLongRows;
+MatrixLoop ChooseRowLoop(int64_t row_bytes) {
+  if (row_bytes >= kShortRunBytes) return CopyLongRows;
+  return VisitShortRun(row_bytes, []<int64_t kWordBytes>() -> MatrixLoop { return CopyShortRows<kWordBytes>; });
 }
 
 // Loops over elements of type T that work in vector registers. They write consecutive columns, and need at least a
@@ -100,17 +95,26 @@ struct VectorLoops<T, std::index_sequence<kLane...>> {
     for (int64_t row = 0; row < rows.size; ++row) {
       T value;
       std::memcpy(&value, from + row * rows.from, kBytes);
-      ForEachVector(0, columns.size, [&](int64_t at) { Store(Vector{} + value, to + row * rows.to + at * kBytes); });
+      // The C library has wider stores than these, so it repeats the start of a long row.
+      constexpr int64_t kStart = 2048 / kBytes;
+      std::byte* start = to + row * rows.to;
+      ForEachVector(0, std::min(kStart, columns.size),
+                    [&](int64_t at) { Store(Vector{} + value, start + at * kBytes); });
+      for (int64_t at = kStart; at < columns.size; at += kStart) {
+        std::memcpy(start + at * kBytes, start, std::min(kStart, columns.size - at) * kBytes);
+      }
     }
   }
 
   static void Reverse(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
     for (int64_t row = 0; row < rows.size; ++row) {
-      ForEachVector(0, columns.size, [&](int64_t at) {
-        const int64_t column = columns.size - kLanes - at;  // Reading forwards is faster.
+      const auto reverse_vector = [&](int64_t column) {
         const Vector vector = Load(from + row * rows.from - (column + kLanes - 1) * kBytes);
         Store(__builtin_shufflevector(vector, vector, (kLanes - 1 - kLane)...), to + row * rows.to + column * kBytes);
-      });
+      };
+#pragma GCC unroll 4
+      for (int64_t column = 0; column < columns.size - kLanes; column += kLanes) reverse_vector(column);
+      reverse_vector(columns.size - kLanes);
     }
   }
 
@@ -218,7 +222,9 @@ class CopyPlan {
 
   void Run() {
     Arrange();
-    const double nanos = static_cast<double>(bytes_) * kNanosPerByte;
+    // Reading with gaps fetches what lies in them too.
+    const int64_t spread = std::clamp<int64_t>(std::abs(axes_[0].from) / word_bytes_, 1, 4);
+    const double nanos = static_cast<double>(bytes_ * spread) * kNanosPerByte;
     if (nanos < kParallelFromNanos) return Walk(axes_, rank_, from_, to_);
     // The outermost axis that has enough pieces, or failing that the one with the most.
     int split = rank_ - 1;
@@ -334,8 +340,9 @@ void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_
   const std::byte* source = from.raw() + from_offset * bytes;
   std::byte* target = to.raw() + to_offset * bytes;
   if (rows.size == 1 && IsPlain(from.dtype())) return CopyRun<std::byte>(source, target, width * bytes);
-  const CopyAxis byte_rows{rows.size, rows.from * bytes, rows.to * bytes};
-  const CopyAxis columns{width, bytes, bytes};
+  CopyAxis byte_rows{rows.size, rows.from * bytes, rows.to * bytes};
+  CopyAxis columns{width, bytes, bytes};
+  if (width == 1) std::swap(byte_rows, columns);
   const auto choose = [&]<class T>() { return ChooseLoop<T>(byte_rows, columns, /*beyond_cache=*/false); };
   VisitElement(from.dtype(), bytes, choose)(source, target, byte_rows, columns);
 }

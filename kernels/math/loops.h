@@ -69,6 +69,33 @@ struct MatrixProduct {
   Factor a, b;
   void* c;
   int64_t c_stride;
+
+  // If these are given, element (i, k) of `a` is a.data[row_offsets[i] + depth_offsets[k]]. Not for complex numbers, or
+  // integers narrower than 32 bits.
+  const int64_t* row_offsets = nullptr;
+  const int64_t* depth_offsets = nullptr;
+
+  // The product of some of the rows, a stretch of the depth, and some of the columns. An element has `bytes`.
+  struct Range {
+    int64_t first, count;
+  };
+  MatrixProduct Part(int64_t bytes, Range some_rows, Range stretch, Range some_columns) const {
+    MatrixProduct part = *this;
+    part.rows = some_rows.count;
+    part.depth = stretch.count;
+    part.columns = some_columns.count;
+    if (row_offsets == nullptr) {
+      part.a.data =
+          static_cast<const std::byte*>(a.data) + (some_rows.first * a.down() + stretch.first * a.across()) * bytes;
+    } else {
+      part.row_offsets += some_rows.first;
+      part.depth_offsets += stretch.first;
+    }
+    part.b.data =
+        static_cast<const std::byte*>(b.data) + (stretch.first * b.down() + some_columns.first * b.across()) * bytes;
+    part.c = static_cast<std::byte*>(c) + (some_rows.first * c_stride + some_columns.first) * bytes;
+    return part;
+  }
 };
 using ProductLoop = void (*)(const MatrixProduct& product);
 

@@ -1,29 +1,77 @@
 #include "kernels/math/matrix_product.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "common/parallel.h"
 #include "common/thread_pool.h"
+#include "kernels/array/strided_copy.h"
 #include "kernels/math/broadcast.h"
+#include "kernels/math/reduction.h"
 
 namespace graphmill::kernels {
 namespace {
 
-// The sides of a tile are multiples of this, so that only the last one has a ragged edge.
-constexpr int64_t kTileGrain = 16;
+// Cuts one side of a product into pieces. Only the last is ragged, and none is much shorter than the others, so all
+// take the same inner loop and the cuts never change a result's bits.
+class Side {
+ public:
+  Side(int64_t length, int64_t grain) : length_(length), grain_(grain) {}
 
-int64_t HalfOf(int64_t side) { return CeilDiv(side, 2 * kTileGrain) * kTileGrain; }
+  int64_t pieces() const { return pieces_; }
+  int64_t piece_length() const { return length_ / pieces_; }
 
-// The part of `whole` that computes c from (row, column) on, with at most `rows` by `columns` elements.
-MatrixProduct Tile(const MatrixProduct& whole, int64_t bytes, int64_t row, int64_t rows, int64_t column,
-                   int64_t columns) {
-  MatrixProduct tile = whole;
-  tile.rows = std::min(rows, whole.rows - row);
-  tile.columns = std::min(columns, whole.columns - column);
-  tile.a.data = static_cast<const std::byte*>(whole.a.data) + row * whole.a.down() * bytes;
-  tile.b.data = static_cast<const std::byte*>(whole.b.data) + column * whole.b.across() * bytes;
-  tile.c = static_cast<std::byte*>(whole.c) + (row * whole.c_stride + column) * bytes;
-  return tile;
+  // Fails if the pieces would be shorter than `least`.
+  bool Halve(int64_t least) {
+    if (piece_length() / 2 < std::max(least, grain_)) return false;
+    pieces_ *= 2;
+    return true;
+  }
+
+  MatrixProduct::Range operator[](int64_t piece) const { return {Start(piece), Start(piece + 1) - Start(piece)}; }
+
+ private:
+  int64_t Start(int64_t piece) const {
+    return piece == pieces_ ? length_ : (length_ * piece / pieces_ + grain_ / 2) / grain_ * grain_;
+  }
+
+  int64_t length_;
+  int64_t grain_;
+  int64_t pieces_ = 1;
+};
+
+constexpr int64_t kRowGrain = 12;
+constexpr int64_t kColumnGrain = 16;
+
+// Each tile packs its own copy of the factors. So every core gets one, as nearly square as can be, and only tiles that
+// hardly notice the packing are cut further, which evens out cores that start late.
+constexpr int64_t kAmpleSide = 256;
+constexpr int64_t kMostTilesPerCore = 8;
+
+// A product that is much deeper than it is wide is cut along its depth, in parts that depend only on its shape.
+constexpr int64_t kLeastPartDepth = 1024;
+constexpr int64_t kLeastDepthToWidth = 4;
+constexpr int64_t kMostParts = 32;
+
+// Each part of `depth` gives a matrix of its own, and they follow one another from product.c on.
+void MultiplyInTiles(DType dtype, const MatrixProduct& product, const Side& depth, double nanos) {
+  Side rows(product.rows, kRowGrain);
+  Side columns(product.columns, kColumnGrain);
+  const auto tiles = [&] { return depth.pieces() * rows.pieces() * columns.pieces(); };
+  while (tiles() < kMostTilesPerCore * CoreCount() && static_cast<double>(tiles()) * kParallelFromNanos < 2 * nanos) {
+    const int64_t least = tiles() < CoreCount() ? 0 : kAmpleSide;
+    if (!(rows.piece_length() >= columns.piece_length() ? rows : columns).Halve(least)) break;
+  }
+  const int64_t bytes = SizeOf(dtype);
+  ParallelFor(tiles(), nanos / static_cast<double>(tiles()), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t part = i / columns.pieces() / rows.pieces();
+      MatrixProduct tile =
+          product.Part(bytes, rows[i / columns.pieces() % rows.pieces()], depth[part], columns[i % columns.pieces()]);
+      tile.c = static_cast<std::byte*>(tile.c) + part * product.rows * product.c_stride * bytes;
+      Loops().product[dtype](tile);
+    }
+  });
 }
 
 }  // namespace
@@ -38,25 +86,27 @@ double NanosToMultiply(DType dtype, const MatrixProduct& product) {
 }
 
 void Multiply(DType dtype, const MatrixProduct& product) {
-  const ProductLoop loop = Loops().product[dtype];
   const double nanos = NanosToMultiply(dtype, product);
-  if (nanos < kParallelFromNanos) return loop(product);
+  if (nanos < kParallelFromNanos) return Loops().product[dtype](product);
 
-  // Each tile packs its own copy of the factors, so there are few of them, as nearly square as can be, and only
-  // one if no core is free.
-  const double wanted = std::min<double>(SpareCore() ? CoreCount() : 1, 2 * nanos / kParallelFromNanos);
-  int64_t rows = product.rows;
-  int64_t columns = product.columns;
-  const auto tiles = [&] { return CeilDiv(product.rows, rows) * CeilDiv(product.columns, columns); };
-  while (static_cast<double>(tiles()) < wanted && std::max(rows, columns) > kTileGrain) {
-    int64_t& longer = rows >= columns ? rows : columns;
-    longer = HalfOf(longer);
+  Side depth(product.depth, kColumnGrain);
+  const int64_t least = std::max(kLeastPartDepth, kLeastDepthToWidth * std::max(product.rows, product.columns));
+  while (depth.pieces() < kMostParts && depth.Halve(least)) {
   }
-  const int64_t across = CeilDiv(product.columns, columns);
-  ParallelFor(tiles(), nanos / static_cast<double>(tiles()), [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      loop(Tile(product, SizeOf(dtype), i / across * rows, rows, i % across * columns, columns));
-  });
+  if (depth.pieces() == 1) return MultiplyInTiles(dtype, product, depth, nanos);
+
+  const Shape shape = {product.rows, product.columns};
+  Tensor parts(dtype, shape.Inserting(0, depth.pieces()));
+  MatrixProduct in_parts = product;
+  in_parts.c = parts.raw();
+  in_parts.c_stride = product.columns;
+  MultiplyInTiles(dtype, in_parts, depth, nanos);
+  const Tensor sum = SumOfRows(std::move(parts), shape);
+  const int64_t row_bytes = product.columns * SizeOf(dtype);
+  for (int64_t row = 0; row < product.rows; ++row) {
+    std::memcpy(static_cast<std::byte*>(product.c) + row * product.c_stride * SizeOf(dtype),
+                sum.raw() + row * row_bytes, row_bytes);
+  }
 }
 
 void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b, Tensor& c) {
@@ -68,6 +118,15 @@ void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool tr
                         .b = {b.raw(), from_back(b, 1), transpose_b},
                         .c = c.raw(),
                         .c_stride = from_back(c, 1)};
+  if (c.rank() == 2 && transpose_a && product.columns > 1 && product.columns < kColumnGrain &&
+      product.rows >= kAmpleSide) {
+    // So few columns would leave registers part empty, and the transposed product reads `a` as it lies.
+    Tensor turned(c.dtype(), {product.columns, product.rows});
+    MultiplyBatches(b, !transpose_b, a, /*transpose_b=*/false, turned);
+    Layout layout(turned.shape());
+    layout.Permute(Ints{1, 0});
+    return CopyStrided(turned, layout, c, Layout(c.shape()));
+  }
   if (c.rank() == 2) return Multiply(c.dtype(), product);
   if (!transpose_a && b.size() == product.depth * product.columns) {
     // All of `a` meets the same matrix, so it is one tall matrix.

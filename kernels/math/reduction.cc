@@ -151,6 +151,12 @@ Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, con
   return y;
 }
 
+Tensor SumOfRows(Tensor x, const Shape& shape) {
+  const Reducer sum = Reducer::Of<formula::Add>(x.dtype());
+  const Shape matrix = {x.size() / shape.num_elements(), shape.num_elements()};
+  return ReduceAxes(sum, std::move(x).Reshaped(matrix), {true, false}, shape);
+}
+
 void ReduceSegments(const Reducer& reducer, const Tensor& x, const Segments& segments, Tensor& y) {
   const Leaves loops(reducer, x);
   const int64_t* starts = segments.starts.data<int64_t>();

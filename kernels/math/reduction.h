@@ -38,6 +38,9 @@ using AxisMask = absl::InlinedVector<bool, 8>;
 // `shape` is that of the result, with or without the reduced dimensions.
 Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, const Shape& shape);
 
+// Adds up `x`, which is not empty, as rows that each fill `shape`.
+Tensor SumOfRows(Tensor x, const Shape& shape);
+
 // Groups of rows, as two int64 vectors. Segment s has the rows that are listed in `rows` from starts[s] up to
 // starts[s + 1]. If `rows` is undefined, those are the numbers of the rows themselves.
 struct Segments {

@@ -49,18 +49,16 @@ Segments GroupRows(Ids ids, int64_t count, Ids rows = {}) {
 
 // Checks sorted ids, and finds where each of `count` segments starts unless `starts` is null.
 Status FindStarts(Ids ids, int64_t count, int64_t* starts) {
-  int64_t next = 0;
-  for (int64_t begin = 0, end = 0; begin < std::ssize(ids); begin = end) {
-    const int64_t id = ids[begin];
-    while (end < std::ssize(ids) && ids[end] == id) ++end;
-    if (end < std::ssize(ids) && ids[end] < id) return InvalidArgument("segment ids are not increasing");
-    if (id < 0 || id >= count) {
-      return InvalidArgument("Segment id ", id, " out of range [0, ", count,
-                             "), possibly because 'segment_ids' input is not sorted.");
-    }
-    while (starts != nullptr && next <= id) starts[next++] = begin;
+  if (!std::ranges::is_sorted(ids)) return InvalidArgument("segment ids are not increasing");
+  if (!ids.empty() && (ids.front() < 0 || ids.back() >= count)) {
+    return InvalidArgument("Segment id ", ids.front() < 0 ? ids.front() : ids.back(), " out of range [0, ", count,
+                           "), possibly because 'segment_ids' input is not sorted.");
   }
-  if (starts != nullptr) std::fill(starts + next, starts + count + 1, std::ssize(ids));
+  if (starts == nullptr) return OkStatus();
+  // No branch here depends on where a segment ends, which could not be predicted.
+  std::fill_n(starts, count + 1, 0);
+  for (int64_t i = 0; i < std::ssize(ids); ++i) starts[ids[i] + 1] = i + 1;
+  std::partial_sum(starts, starts + count + 1, starts, [](int64_t a, int64_t b) { return std::max(a, b); });
   return OkStatus();
 }
 

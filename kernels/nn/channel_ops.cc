@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "kernels/math/elementwise.h"
+#include "kernels/math/reduction.h"
 #include "kernels/nn/data_format.h"
 #include "kernels/nn/loops.h"
 #include "kernels/nn/nn_ops.h"
-#include "kernels/nn/sums.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {

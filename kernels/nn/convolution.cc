@@ -1,174 +1,150 @@
-// A convolution is the product of its filter and a matrix that has, for each pixel of the output, a row with the patch
-// of the input that the pixel sees. That matrix is only ever made a tile at a time, which stays in the cache. Where
-// each group has one channel there is nothing to multiply out, and loops along the channels serve instead.
+// A convolution is the product of its filter and the Patches of its input. Where each group has one channel there is
+// nothing to multiply out, and loops along the channels serve instead.
 
 #include "kernels/nn/convolution.h"
 
-#include <cstring>
-
 #include "common/parallel.h"
-#include "common/thread_pool.h"
 #include "kernels/array/strided_copy.h"
-#include "kernels/math/arithmetic.h"
 #include "kernels/math/matrix_product.h"
-#include "kernels/nn/sums.h"
+#include "kernels/math/reduction.h"
+#include "kernels/nn/patches.h"
 
 namespace graphmill::kernels {
 namespace {
 
-// Each product packs the filter anew, so a tile has enough pixels to repay that even if it outgrows the cache.
-constexpr int64_t kTileBytes = 256 << 10;
-constexpr int64_t kLeastTilePixels = 192;
-
 // A filter's gradient is summed in parts that depend only on the shapes, so that threads never change its bits.
-constexpr int64_t kMostPartialSums = 32;
 constexpr int64_t kPixelsPerChannelwiseSum = 1024;
 
-// Some pixels of the output, numbered on through the batch, and one group of channels.
-struct Tile {
-  int64_t first, pixels, group;
-};
+// For each group, its run of the channels of `c` = its patches, or their transpose, times its run of those of `b`.
+void MultiplyPatches(const Convolution& convolution, const Tensor& x, bool transposed, const Tensor& b, Tensor& c) {
+  const Patches patches(convolution.window, x, convolution.groups);
+  const auto product_of = [&](int64_t group) {
+    MatrixProduct product = patches.AsFactor(group, transposed);
+    product.columns = convolution.out_channels / convolution.groups;
+    const int64_t offset = group * product.columns * SizeOf(x.dtype());
+    product.b = {b.raw() + offset, convolution.out_channels, false};
+    product.c = c.raw() + offset;
+    product.c_stride = convolution.out_channels;
+    return product;
+  };
+  ParallelFor(convolution.groups, NanosToMultiply(x.dtype(), product_of(0)), [&](int64_t begin, int64_t end) {
+    for (int64_t group = begin; group < end; ++group) Multiply(x.dtype(), product_of(group));
+  });
+}
 
-// The matrix of patches of one convolution.
-class Patches {
+// With strides of 1, the gradient of the input is a convolution too. It pays if there are enough channels to fill
+// registers, and enough pixels to repay rearranging the filter.
+bool IsWorthReversing(const Convolution& convolution) {
+  constexpr int64_t kLeastChannels = 8;
+  constexpr int64_t kLeastPixels = 256;
+  const Window& window = convolution.window;
+  return window.rows.stride == 1 && window.columns.stride == 1 && !window.pointwise() &&
+         convolution.in_channels / convolution.groups >= kLeastChannels &&
+         window.batch * window.rows.input * window.columns.input >= kLeastPixels;
+}
+
+Tensor ConvolveInReverse(const Convolution& convolution, const Tensor& filter, const Tensor& dy) {
+  const auto& [window, in_channels, out_channels, groups] = convolution;
+  Layout reversed({window.rows.size, window.columns.size, in_channels / groups, groups, out_channels / groups});
+  reversed.Reverse(0);
+  reversed.Reverse(1);
+  reversed.Permute(Ints{0, 1, 4, 3, 2});
+  const Convolution backward{
+      {window.batch, window.rows.Reversed(), window.columns.Reversed()}, out_channels, in_channels, groups};
+  Tensor dx(dy.dtype(), window.InputShape(in_channels));
+  MultiplyPatches(backward, dy, /*transposed=*/false, Extract(filter, reversed), dx);
+  return dx;
+}
+
+// Otherwise the gradient of the patches is written out, a tile at a time, and added to where they came from.
+class PatchGradients {
  public:
-  Patches(const Convolution& convolution, DType dtype)
+  PatchGradients(const Convolution& convolution, const Tensor& filter, const Tensor& dy)
       : convolution_(convolution),
+        filter_(filter),
+        dy_(dy),
         sweep_(convolution.window.Forward(convolution.in_channels)),
-        dtype_(dtype),
-        bytes_(SizeOf(dtype)),
+        bytes_(SizeOf(dy.dtype())),
         group_inputs_(convolution.in_channels / convolution.groups),
-        group_outputs_(convolution.out_channels / convolution.groups),
-        width_(sweep_.rows.window * sweep_.columns.window * group_inputs_),
-        pixels_(convolution.window.batch * pixels_per_image()),
-        tile_pixels_(CeilDiv(pixels_, CeilDiv(pixels_, std::max(kLeastTilePixels, kTileBytes / (width_ * bytes_))))) {}
+        width_(sweep_.rows.window * sweep_.columns.window * group_inputs_) {}
 
-  int64_t width() const { return width_; }
-  int64_t pixels() const { return pixels_; }
-  int64_t tile_pixels() const { return tile_pixels_; }
-  int64_t pixels_per_image() const { return sweep_.rows.targets() * sweep_.columns.targets(); }
-
-  // Cuts the pixels into tasks of `task_pixels`, which run on idle cores, and each task into tiles. Calls
-  // `visit(task, tile, scratch, multiply)`, where `scratch` has room for the patches of a tile.
-  template <class Visitor>
-  void ForEachTile(int64_t task_pixels, const Visitor& visit) const {
-    const int64_t tasks = CeilDiv(pixels_, task_pixels);
-    const auto multiply = [this, share = tasks < CoreCount()](const MatrixProduct& product) {
-      share ? Multiply(dtype_, product) : Loops().product[dtype_](product);
-    };
-    const double nanos = NanosToMultiply(dtype_, {task_pixels, width_, convolution_.out_channels, {}, {}, nullptr, 0});
-    ParallelFor(tasks, nanos, [&](int64_t begin, int64_t end) {
-      Tensor scratch(dtype_, {in_place() ? 0 : tile_pixels_, width_});
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t last = std::min(pixels_, (task + 1) * task_pixels);
-        const int64_t step = CeilDiv(task_pixels, CeilDiv(task_pixels, tile_pixels_));
-        for (int64_t first = task * task_pixels; first < last; first += step) {
-          for (int64_t group = 0; group < convolution_.groups; ++group) {
-            visit(task, Tile{first, std::min(step, last - first), group}, scratch, multiply);
-          }
+  Tensor InputGradient() const {
+    const DType dtype = dy_.dtype();
+    const Shape shape = convolution_.window.InputShape(convolution_.in_channels);
+    const int64_t image_pixels = dy_.dim(1) * dy_.dim(2);
+    const int64_t pixels = dy_.dim(0) * image_pixels;
+    if (convolution_.window.pointwise() && convolution_.groups == 1) {
+      Tensor dx(dtype, shape);
+      Multiply(dtype, ProductFor(0, pixels, 0, dx));
+      return dx;
+    }
+    Tensor dx = Tensor::Zeros(dtype, shape);
+    const int64_t most_pixels = std::min(pixels, std::max(kLeastTilePixels, kTileBytes / (width_ * bytes_)));
+    // Patches overlap, so all those of an image are added by one thread.
+    const int64_t task_pixels = std::max<int64_t>(1, most_pixels / image_pixels) * image_pixels;
+    const int64_t tile_pixels = CeilDiv(task_pixels, CeilDiv(task_pixels, most_pixels));
+    const double nanos = NanosToMultiply(dtype, {task_pixels, convolution_.out_channels, width_});
+    ParallelFor(CeilDiv(pixels, task_pixels), nanos, [&](int64_t begin, int64_t end) {
+      Tensor tile(dtype, {tile_pixels, width_});
+      const int64_t last = std::min(pixels, end * task_pixels);
+      for (int64_t first = begin * task_pixels; first < last; first += tile_pixels) {
+        const int64_t count = std::min(tile_pixels, last - first);
+        for (int64_t group = 0; group < convolution_.groups; ++group) {
+          Multiply(dtype, ProductFor(first, count, group, tile));
+          Scatter(tile, first, count, group, dx);
         }
       }
     });
+    return dx;
   }
-
-  // Whether each pixel's patch is just that pixel, so that the input is the matrix.
-  bool in_place() const {
-    const auto pointwise = [](const WindowAxis& a) { return a.size == 1 && a.stride == 1 && a.output == a.input; };
-    return pointwise(convolution_.window.rows) && pointwise(convolution_.window.columns);
-  }
-
-  // The patches of a tile, in `x` itself or copied to `scratch`.
-  MatrixProduct::Factor Gather(const Tensor& x, const Tile& tile, Tensor& scratch) const {
-    if (in_place()) return {x.raw() + InputOffset(tile), convolution_.in_channels, false};
-    ForEachStretch(tile, [&](const Stretch& stretch) {
-      const CopyAxis pixels = {stretch.pixels, image_step(), width_};
-      if (stretch.row.count < sweep_.rows.window || stretch.column.count < sweep_.columns.window) {
-        std::memset(scratch.raw() + stretch.patch * bytes_, 0, stretch.pixels * width_ * bytes_);
-      }
-      ForEachRun(stretch, [&](int64_t patch, int64_t image, int64_t count) {
-        CopyMatrix(x, image, scratch, patch, pixels, count);
-      });
-    });
-    return {scratch.raw(), width_, false};
-  }
-
-  // Adds the elements of a tile's patches to those of `dx` that they stand for.
-  void Scatter(const Tensor& patches, const Tile& tile, Tensor& dx) const {
-    const BinaryLoop add = Loops().binary.of<formula::Add>()[dtype_];
-    ForEachStretch(tile, [&](const Stretch& stretch) {
-      ForEachRun(stretch, [&](int64_t patch, int64_t image, int64_t count) {
-        for (int64_t i = 0; i < stretch.pixels; ++i) {
-          std::byte* sum = dx.raw() + (image + i * image_step()) * bytes_;
-          add(sum, 1, patches.raw() + (patch + i * width_) * bytes_, 1, sum, count);
-        }
-      });
-    });
-  }
-
-  // Where a tile begins, in bytes.
-  int64_t InputOffset(const Tile& tile) const {
-    return (tile.first * convolution_.in_channels + tile.group * group_inputs_) * bytes_;
-  }
-  int64_t OutputOffset(const Tile& tile) const {
-    return tile.first * convolution_.out_channels * bytes_ + FilterOffset(tile);
-  }
-  int64_t FilterOffset(const Tile& tile) const { return tile.group * group_outputs_ * bytes_; }
 
  private:
-  // The part of a Taps::Stretch that is in a tile, described by its first pixel. Offsets count elements.
-  struct Stretch {
-    int64_t pixels;
-    int64_t patch;  // Within the tile.
-    int64_t image;  // Of the group's first channel in the top left corner of the pixel's image.
-    Taps::Run row, column;
-  };
+  // Each product packs the filter anew, so a tile has enough pixels to repay that even if it outgrows the cache.
+  static constexpr int64_t kTileBytes = 256 << 10;
+  static constexpr int64_t kLeastTilePixels = 192;
 
-  // From the window of one pixel of a stretch to that of the next.
-  int64_t image_step() const { return sweep_.columns.advance * sweep_.channels; }
-
-  template <class Visitor>
-  void ForEachStretch(const Tile& tile, const Visitor& visit) const {
-    const Taps& down = sweep_.rows;
-    const Taps& across = sweep_.columns;
-    const int64_t image_size = down.sources * across.sources * sweep_.channels;
-    const int64_t end = tile.first + tile.pixels;
-    for (int64_t line = tile.first / across.targets(); line * across.targets() < end; ++line) {
-      const int64_t image = line / down.targets() * image_size + tile.group * group_inputs_;
-      const Taps::Run row = down.runs[line % down.targets()];
-      const int64_t margin = line * across.targets();
-      for (const Taps::Stretch& whole : across.stretches) {
-        const int64_t first = std::max(tile.first, margin + whole.target);
-        const int64_t pixels = std::min(end, margin + whole.target + whole.targets) - first;
-        if (pixels > 0) visit(Stretch{pixels, (first - tile.first) * width_, image, row, across.runs[first - margin]});
-      }
-    }
+  // Pixels are those of the output, numbered on through the batch.
+  MatrixProduct ProductFor(int64_t first, int64_t pixels, int64_t group, Tensor& tile) const {
+    const int64_t channels = convolution_.out_channels;
+    const int64_t depth = channels / convolution_.groups;
+    return {.rows = pixels,
+            .depth = depth,
+            .columns = width_,
+            .a = {dy_.raw() + (first * channels + group * depth) * bytes_, channels, false},
+            .b = {filter_.raw() + group * depth * bytes_, channels, true},
+            .c = tile.raw(),
+            .c_stride = width_};
   }
 
-  // Calls `visit(patch, image, count)` for each run of the first patch that is consecutive in the input too.
-  template <class Visitor>
-  void ForEachRun(const Stretch& stretch, const Visitor& visit) const {
+  void Scatter(const Tensor& tile, int64_t first, int64_t pixels, int64_t group, Tensor& dx) const {
+    const BinaryLoop add = Loops().binary.of<formula::Add>()[dx.dtype()];
+    const Taps& down = sweep_.rows;
     const Taps& across = sweep_.columns;
-    const int64_t taps_each = across.source_step == 1 && convolution_.groups == 1 ? stretch.column.count : 1;
-    for (int64_t i = 0; i < stretch.row.count; ++i) {
-      const int64_t tap = (stretch.row.tap + i) * across.window + stretch.column.tap;
-      const int64_t source =
-          (stretch.row.source + i * sweep_.rows.source_step) * across.sources + stretch.column.source;
-      for (int64_t j = 0; j < stretch.column.count; j += taps_each) {
-        visit(stretch.patch + (tap + j) * group_inputs_,
-              stretch.image + (source + j * across.source_step) * sweep_.channels, taps_each * group_inputs_);
+    const bool taps_adjoin = across.source_step == 1 && convolution_.groups == 1;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      const int64_t line = (first + pixel) / across.targets();
+      const Taps::Run& row = down.runs[line % down.targets()];
+      const Taps::Run& column = across.runs[(first + pixel) % across.targets()];
+      const int64_t taps_each = taps_adjoin ? column.count : 1;
+      for (int64_t i = 0; i < row.count; ++i) {
+        const int64_t source_line = line / down.targets() * down.sources + row.source + i * down.source_step;
+        for (int64_t j = 0; j < column.count; j += taps_each) {
+          const int64_t source = source_line * across.sources + column.source + j * across.source_step;
+          const int64_t tap = (row.tap + i) * across.window + column.tap + j;
+          std::byte* sum = dx.raw() + (source * sweep_.channels + group * group_inputs_) * bytes_;
+          add(sum, 1, tile.raw() + (pixel * width_ + tap * group_inputs_) * bytes_, 1, sum, taps_each * group_inputs_);
+        }
       }
     }
   }
 
   const Convolution& convolution_;
+  const Tensor& filter_;
+  const Tensor& dy_;
   const Sweep sweep_;
-  const DType dtype_;
   const int64_t bytes_;
   const int64_t group_inputs_;
-  const int64_t group_outputs_;
   const int64_t width_;
-  const int64_t pixels_;
-  const int64_t tile_pixels_;
 };
 
 bool IsChannelwise(const Convolution& convolution, DType dtype) {
@@ -206,17 +182,8 @@ Tensor Convolution::Forward(const Tensor& x, const Tensor& filter) const {
   if (IsChannelwise(*this, x.dtype())) {
     return Fold(NnLoops().weighted_sum, window.Forward(out_channels), WithOutputChannels(*this, x), filter.raw());
   }
-  const Patches patches(*this, x.dtype());
   Tensor y(x.dtype(), window.OutputShape(out_channels));
-  patches.ForEachTile(patches.tile_pixels(), [&](int64_t, const Tile& tile, Tensor& scratch, const auto& multiply) {
-    multiply({.rows = tile.pixels,
-              .depth = patches.width(),
-              .columns = out_channels / groups,
-              .a = patches.Gather(x, tile, scratch),
-              .b = {filter.raw() + patches.FilterOffset(tile), out_channels, false},
-              .c = y.raw() + patches.OutputOffset(tile),
-              .c_stride = out_channels});
-  });
+  MultiplyPatches(*this, x, /*transposed=*/false, filter, y);
   return y;
 }
 
@@ -229,50 +196,15 @@ Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const 
                       std::move(repeated).Reshaped({shape.num_elements(), out_channels / in_channels}), {false, true},
                       shape);
   }
-  const Patches patches(*this, dtype);
-  const bool in_place = patches.in_place();
-  Tensor dx = in_place ? Tensor(dtype, shape) : Tensor::Zeros(dtype, shape);
-  // Patches overlap, so all those of an image are added by one thread.
-  const int64_t grain = in_place ? 1 : patches.pixels_per_image();
-  const int64_t task_pixels = std::max<int64_t>(1, patches.tile_pixels() / grain) * grain;
-  patches.ForEachTile(task_pixels, [&](int64_t, const Tile& tile, Tensor& scratch, const auto& multiply) {
-    multiply({.rows = tile.pixels,
-              .depth = out_channels / groups,
-              .columns = patches.width(),
-              .a = {dy.raw() + patches.OutputOffset(tile), out_channels, false},
-              .b = {filter.raw() + patches.FilterOffset(tile), out_channels, true},
-              .c = in_place ? dx.raw() + patches.InputOffset(tile) : scratch.raw(),
-              .c_stride = in_place ? in_channels : patches.width()});
-    if (!in_place) patches.Scatter(scratch, tile, dx);
-  });
-  return dx;
+  return IsWorthReversing(*this) ? ConvolveInReverse(*this, filter, dy)
+                                 : PatchGradients(*this, filter, dy).InputGradient();
 }
 
 Tensor Convolution::FilterGradient(const Tensor& x, const Tensor& dy) const {
   if (IsChannelwise(*this, x.dtype())) return ChannelwiseFilterGradient(*this, WithOutputChannels(*this, x), dy);
-  const Patches patches(*this, x.dtype());
-  const Shape filter = {patches.width(), out_channels};
-  // The partial sums take no more memory than `dy` and the filter do.
-  const int64_t parts = std::clamp<int64_t>(patches.pixels() / patches.width(), 1, kMostPartialSums);
-  const int64_t task_pixels = std::max(patches.tile_pixels(), CeilDiv(patches.pixels(), parts));
-  Tensor sums(x.dtype(), filter.Inserting(0, CeilDiv(patches.pixels(), task_pixels)));
-  Tensor terms(x.dtype(), task_pixels > patches.tile_pixels() ? sums.shape() : Shape{0});
-  patches.ForEachTile(task_pixels, [&](int64_t task, const Tile& tile, Tensor& scratch, const auto& multiply) {
-    const bool first = tile.first == task * task_pixels;
-    Tensor sum = sums.Row(task);
-    Tensor term = first ? sum : terms.Row(task);
-    MatrixProduct::Factor transposed = patches.Gather(x, tile, scratch);
-    transposed.transposed = true;
-    multiply({.rows = patches.width(),
-              .depth = tile.pixels,
-              .columns = out_channels / groups,
-              .a = transposed,
-              .b = {dy.raw() + patches.OutputOffset(tile), out_channels, false},
-              .c = term.raw() + patches.FilterOffset(tile),
-              .c_stride = out_channels});
-    if (!first && tile.group == groups - 1) AddInto(sum, term);
-  });
-  return SumOfRows(std::move(sums), filter);
+  Tensor gradient(x.dtype(), {window.rows.size, window.columns.size, in_channels / groups, out_channels});
+  MultiplyPatches(*this, x, /*transposed=*/true, dy, gradient);
+  return gradient;
 }
 
 }  // namespace graphmill::kernels

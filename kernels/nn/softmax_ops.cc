@@ -23,10 +23,14 @@ class RowTile {
   int64_t size() const { return rows_ * columns_; }
   int64_t offset() const { return first_ * columns_; }
 
+  void FindGreatest(const T* x, T* greatest) const {
+    Loops().reduce.of<formula::Maximum>()[kDType].each_row(x, rows_, columns_, greatest);
+  }
+
   // y = x - the greatest of its row, so that no exponential overflows.
   void Shift(const T* x, T* y) const {
     T greatest[kMostTileRows];
-    Loops().reduce.of<formula::Maximum>()[kDType].each_row(x, rows_, columns_, greatest);
+    FindGreatest(x, greatest);
     ByRow<formula::Sub>(x, greatest, y);
   }
 
@@ -118,13 +122,61 @@ StatusOr<Shape> SoftmaxShape(const ShapeContext& c) {
   return c.shape(0);
 }
 
-Status Softmax(KernelContext& c) {
-  Logits logits(c.TakeInput(0));
-  logits.ForEachTile([]<class T>(const RowTile<T>& tile, T* y, T* /*scratch*/) {
-    T sums[kMostTileRows];
-    tile.Exponentiate(y, y, sums);
-    tile.Normalize(sums, y);
+// A row that outgrows the cache goes in pieces, each shifted by its own greatest element. Scaling makes up for that.
+template <class T>
+void SoftmaxInPieces(const T* x, T* y, int64_t columns) {
+  const int64_t pieces = CeilDiv(columns, kTileElements);
+  std::vector<T> shifts(pieces);
+  std::vector<T> sums(pieces);
+  const auto for_each_piece = [&](double nanos_per_element, const auto& visit) {
+    ParallelFor(pieces, kTileElements * nanos_per_element, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        visit(i, RowTile<T>(0, 1, std::min(kTileElements, columns - i * kTileElements)), i * kTileElements);
+      }
+    });
+  };
+  for_each_piece(kNanosPerElement, [&](int64_t i, const RowTile<T>& piece, int64_t first) {
+    piece.FindGreatest(x + first, &shifts[i]);
+    shifts[i] = std::max(shifts[i], std::numeric_limits<T>::lowest());  // A piece may be all minus infinity.
+    piece.template ByRow<formula::Sub>(x + first, &shifts[i], y + first);
+    piece.Exponentiate(y + first, y + first, &sums[i]);
   });
+  const RowTile<T> all(0, 1, pieces);
+  std::vector<T>& scales = shifts;
+  T total;
+  all.Shift(shifts.data(), scales.data());
+  all.Exponentiate(scales.data(), scales.data(), &total);
+  all.template Combine<formula::Mul>(sums.data(), scales.data(), sums.data());
+  all.Sum(sums.data(), &total);
+  all.Normalize(&total, scales.data());
+  for_each_piece(sizeof(T) * kNanosPerByte, [&](int64_t i, const RowTile<T>& piece, int64_t first) {
+    piece.template ByRow<formula::Mul>(y + first, &scales[i], y + first);
+  });
+}
+
+void SoftmaxOfLongRows(Logits& logits, int64_t columns) {
+  Types<float, double>::Visit(logits.values.dtype(), [&]<class T>() {
+    const double nanos_each = static_cast<double>(columns) * kNanosPerElement;
+    ParallelFor(logits.values.size() / columns, nanos_each, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        SoftmaxInPieces(logits.values.data<T>() + row * columns, logits.result.data<T>() + row * columns, columns);
+      }
+    });
+  });
+}
+
+Status Softmax(KernelContext& c) {
+  const int64_t columns = c.shape(0).dims().back();
+  Logits logits(c.TakeInput(0));
+  if (columns > 4 * kTileElements) {
+    SoftmaxOfLongRows(logits, columns);
+  } else {
+    logits.ForEachTile([]<class T>(const RowTile<T>& tile, T* y, T* /*scratch*/) {
+      T sums[kMostTileRows];
+      tile.Exponentiate(y, y, sums);
+      tile.Normalize(sums, y);
+    });
+  }
   SetOutput(c, 0, std::move(logits.result));
   return OkStatus();
 }

@@ -12,6 +12,11 @@ namespace graphmill::kernels {
 struct WindowAxis {
   Taps Forward() const;
   Taps Backward() const;
+  // For a stride of 1: the axis that slides the reversed window over the output, and gives the input's size.
+  WindowAxis Reversed() const {
+    const int64_t reach = (size - 1) * dilation;
+    return {output, size, 1, dilation, reach - before, reach - after, input};
+  }
 
   int64_t input;
   int64_t size;
@@ -28,6 +33,12 @@ struct Window {
 
   Shape InputShape(int64_t channels) const { return {batch, rows.input, columns.input, channels}; }
   Shape OutputShape(int64_t channels) const { return {batch, rows.output, columns.output, channels}; }
+
+  // Whether each pixel of the output sees just the pixel of the input at its own place.
+  bool pointwise() const {
+    const auto is_point = [](const WindowAxis& a) { return a.size == 1 && a.stride == 1 && a.output == a.input; };
+    return is_point(rows) && is_point(columns);
+  }
 
   // For a window whose input and output are not empty.
   Sweep Forward(int64_t channels) const { return {rows.Forward(), columns.Forward(), channels}; }

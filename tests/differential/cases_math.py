@@ -106,6 +106,24 @@ def make_complex(draw, op):
     return positional(op, *parts, Tout=COMPLEX[which])
 
 
+@generates("Cast")
+def cast(draw, op):
+    source, target = (draw.choice([*NUMERIC, np.bool_]) for _ in range(2))
+    x = (draw.ordinary if source not in INTEGER and target in INTEGER else draw.values)(draw.shape(), source)
+    if source in INEXACT and target in INTEGER:  # A number outside the integer's range is undefined behaviour.
+        x = np.asarray((x if target in SIGNED else np.abs(x)) * 20).astype(source)
+    return Case(op, x=x, DstT=target, Truncate=draw.chance(0.3))
+
+
+@generates("Range")
+def numbers(draw, op):
+    dtype = draw.choice(WIDE + INDEX)
+    start, limit, delta = (np.asarray(draw.ordinary([], dtype) * scale, dtype) for scale in (9, 9, 1))
+    if draw.chance(0.9):
+        delta = np.asarray(np.copysign(delta, limit - start), dtype)
+    return positional(op, start, limit, delta).loosened(10)
+
+
 @generates("LeakyRelu")
 def leaky_relu(draw, op):
     return positional(op, draw.values(draw.shape(), draw.choice(FLOATING)), alpha=draw.choice([0.2, -1.5, 3.0]))
@@ -199,6 +217,8 @@ def row_numbers(draw, shape, limit, least=0):
 def sorted_segments(draw, op):
     shape = draw.shape(min_rank=1, max_rank=3)
     x = operands(draw, op, shape, INEXACT + INDEX if op == "SegmentMean" else NUMERIC)
+    if op in ("SegmentMax", "SegmentMin"):  # Whether TensorFlow keeps a NaN depends on its row and its column.
+        x[x != x] = 1
     return positional(op, x, sorted_ids(draw, shape[0] + draw.chance(0.03)))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from cases import ALL, COMPLEX, FLOATING, NUMERIC, REAL, Case, generates
-from cases_array import ints, positions
+from cases_array import ints, positions, strided_slice
 
 ROW_CHANGES = {"Update": ALL, "Add": NUMERIC, "Sub": NUMERIC, "Mul": NUMERIC, "Div": NUMERIC, "Min": REAL, "Max": REAL}
 ND_CHANGES = ["Update", "Add", "Sub", "Min", "Max"]
@@ -31,10 +31,12 @@ def existing(*patterns, names):
 def on_variables(op, names):
     """A function that runs `op` with the inputs `names` put in variables, and gives their values afterwards."""
 
+    by_handle = op.startswith("Resource") or op.endswith("VariableOp")
+
     def run(**arguments):
         dtype = arguments[names[0]].dtype
         for name in names:
-            if op.startswith("Resource"):
+            if by_handle:
                 variable = tf.raw_ops.VarHandleOp(dtype=dtype, shape=None, shared_name=name)
                 with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=variable, value=arguments[name])]):
                     arguments[name] = tf.identity(variable)
@@ -42,7 +44,7 @@ def on_variables(op, names):
                 variable = tf.raw_ops.VariableV2(dtype=dtype, shape=None)
                 arguments[name] = tf.raw_ops.Assign(ref=variable, value=arguments[name], validate_shape=False)
         with tf.control_dependencies([getattr(tf.raw_ops, op)(**arguments)]):
-            if op.startswith("Resource"):
+            if by_handle:
                 return [tf.raw_ops.ReadVariableOp(resource=arguments[name], dtype=dtype) for name in names]
             return [tf.raw_ops.Snapshot(input=arguments[name]) for name in names]
 
@@ -71,6 +73,30 @@ def scatter_nd(draw, op):
     if op.startswith("Tensor"):
         return Case(op, tensor=x, **arguments)
     return Case(on_variables(op, ["ref"]), ref=x, **arguments)
+
+
+@generates("ResourceGather", "ResourceGatherNd")
+def gather_from_variable(draw, op):
+    def gather(params, indices):
+        variable = tf.raw_ops.VarHandleOp(dtype=params.dtype, shape=None, shared_name="params")
+        with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=variable, value=params)]):
+            return getattr(tf.raw_ops, op)(resource=variable, indices=indices, dtype=params.dtype)
+
+    x = draw.ordinary([max(size, 1) for size in draw.shape(1, 3)], draw.choice(ALL))
+    rows = ints(draw, draw.indices(draw.shape(0, 2), len(x)))
+    return Case(gather, params=x, indices=positions(draw, x.shape)[0] if op.endswith("Nd") else rows)
+
+
+@generates("ResourceStridedSliceAssign")
+def assign_slice(draw, op):
+    x = draw.ordinary(draw.shape(1, 4), draw.choice(ALL))
+    return Case(on_variables(op, ["ref"]), ref=x, value=draw.values([], x.dtype), **strided_slice(draw, x.ndim))
+
+
+@generates("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp")
+def change_variable(draw, op):
+    x, name = draw.values(draw.shape(), draw.choice(NUMERIC)), "resource" if op.endswith("Op") else "ref"
+    return Case(on_variables(op, [name]), **{name: x}, value=draw.values(draw.broadcastable(list(x.shape)), x.dtype))
 
 
 def optimizer_inputs(draw, op, shape, dtype, rows):

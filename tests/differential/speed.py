@@ -19,7 +19,7 @@ import sessions
 import tensorflow as tf
 
 STEP_SECONDS = 0.01
-MOST_REPEATS = 300
+MOST_REPEATS = 2000
 SLOW_RATIO = 0.9
 
 
@@ -95,8 +95,10 @@ def main():
                 if not re.search(flags.regex, name):
                     continue
                 try:
-                    rough = max(seconds_each(case, clocks, repeats=1, steps=2))
-                    repeats = max(1, min(MOST_REPEATS, round(STEP_SECONDS / rough)))
+                    repeats = 1
+                    for most in (MOST_REPEATS // 20, MOST_REPEATS):  # One run of a quick op drowns in the step's time.
+                        rough = max(seconds_each(case, clocks, repeats, steps=3))
+                        repeats = max(1, min(most, round(STEP_SECONDS / rough)))
                     ours, theirs = seconds_each(case, clocks, repeats, flags.steps)
                 except tf.errors.OpError as error:
                     sys.exit(f"{name} failed: {error.message}")

@@ -9,6 +9,11 @@ MATRICES = {"small": [8, 16], "large": [1024, 1024], "narrow": [100_001, 3]}
 i32 = np.int32
 
 
+def unpack(**arguments):
+    """TensorFlow skips the parts that nothing reads."""
+    return tf.identity_n(tf.raw_ops.Unpack(**arguments))
+
+
 @benchmarks
 def layout(draw):
     for label, shape in MATRICES.items():
@@ -18,7 +23,7 @@ def layout(draw):
         yield label, Case("Bitcast", input=x, type=tf.int32)
         yield label, Case("Transpose", x=x, perm=i32([1, 0]))
         yield label, Case("ConcatV2", values=[x, x], axis=i32(1))
-        yield label, Case("Unpack", value=x[:, :3].copy(), num=3, axis=1)
+        yield label, Case(unpack, value=x[:, :3].copy(), num=3, axis=1)
         yield label, Case("StridedSlice", input=x, begin=i32([0, 0]), end=i32(shape), strides=i32([1, 2]))
         yield label, Case("Tile", input=x, multiples=i32([1, 2]))
         yield label, Case("Pad", input=x, paddings=margins)

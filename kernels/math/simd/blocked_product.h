@@ -24,12 +24,8 @@ class BlockedProduct {
     ei_declare_aligned_stack_constructed_variable(T, scratch, scratch_size, nullptr);
     for (int64_t column = 0; column < p.columns; column += width) {
       for (int64_t k = 0; k < p.depth; k += depth) {
-        MatrixProduct block = p;
-        block.columns = std::min(width, p.columns - column);
-        block.depth = std::min(depth, p.depth - k);
-        block.a.data = static_cast<const T*>(p.a.data) + k * p.a.across();
-        block.b.data = static_cast<const T*>(p.b.data) + k * p.b.down() + column * p.b.across();
-        block.c = static_cast<T*>(p.c) + column;
+        const MatrixProduct block = p.Part(kBytes, {0, p.rows}, {k, std::min(depth, p.depth - k)},
+                                           {column, std::min(width, p.columns - column)});
         MultiplyBlock(block, /*add=*/k > 0, scratch, scratch + depth * width);
       }
     }
@@ -54,8 +50,8 @@ class BlockedProduct {
   // What one call of the innermost loop sees. `b` has whole registers in each row, even if `c` has not.
   struct Tile {
     int64_t rows, depth, columns;
-    const T* a;
-    int64_t a_down, a_across;
+    const T* a[kTileRows];     // Spare rows repeat the last.
+    const int64_t* a_offsets;  // From each of those.
     const T* b;
     int64_t b_stride;
     T* c;
@@ -81,7 +77,7 @@ class BlockedProduct {
     const T* a[kRows];
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      a[r] = t.a + std::min<int64_t>(r, t.rows - 1) * t.a_down;
+      a[r] = t.a[r];
 #pragma GCC unroll 4
       for (int i = 0; i < kRegisters; ++i) sums[r][i] = Eigen::internal::pset1<Packet>(0);
     }
@@ -90,7 +86,7 @@ class BlockedProduct {
       for (int r = 0; r < kRows; ++r) {
 #pragma GCC unroll 4
         for (int i = 0; i < kRegisters; ++i)
-          sums[r][i] = MultiplyAdd(a[r][k * t.a_across], Load(t.b + k * t.b_stride + i * kLanes), sums[r][i]);
+          sums[r][i] = MultiplyAdd(a[r][t.a_offsets[k]], Load(t.b + k * t.b_stride + i * kLanes), sums[r][i]);
       }
     }
     // A ragged tile goes by way of a whole one.
@@ -187,23 +183,33 @@ class BlockedProduct {
   }
 
   static void MultiplyBlock(const MatrixProduct& p, bool add, T* panels, T* band) {
-    // Packing does not pay for a block that is read once, or that is small as it lies.
-    const bool in_place = !p.b.transposed && p.columns % kLanes == 0 &&
-                          (p.rows <= kTileRows || p.depth * p.b.stride * kBytes <= kFirstLevelBytes);
+    // Packing does not pay for a block that is read once, or that is narrow or small as it lies.
+    const bool in_place =
+        !p.b.transposed && p.columns % kLanes == 0 &&
+        (p.rows <= kTileRows || p.b.stride <= kPanel || p.depth * p.b.stride * kBytes <= kFirstLevelBytes);
     if (!in_place) (p.b.transposed ? PackColumns : PackRows)(p, panels);
     // Nor is a packed, unless a tile would stride so far through it that the caches lose each line before its next use.
-    const bool banded = p.a.transposed && p.depth * p.a.stride * kBytes > kFirstLevelBytes && p.a.stride > kBandRows;
+    const bool listed = p.row_offsets != nullptr;
+    const bool banded =
+        !listed && p.a.transposed && p.depth * p.a.stride * kBytes > kFirstLevelBytes && p.a.stride > kBandRows;
+    int64_t even_offsets[kBlockDepth];
+    for (int64_t k = 0; k < p.depth && !listed; ++k) even_offsets[k] = k * (banded ? kTileRows : p.a.across());
     Tile t{.depth = p.depth,
-           .a_down = p.a.down(),
-           .a_across = banded ? kTileRows : p.a.across(),
+           .a_offsets = listed ? p.depth_offsets : even_offsets,
            .b_stride = in_place ? p.b.stride : kPanel,
            .c_stride = p.c_stride,
            .add = add};
+    const T* const a = static_cast<const T*>(p.a.data);
     for (int64_t row = 0; row < p.rows; row += kTileRows) {
       t.rows = std::min<int64_t>(kTileRows, p.rows - row);
-      t.a = static_cast<const T*>(p.a.data) + row * t.a_down;
-      if (banded && row % kBandRows == 0) PackBand(t.a, p.a.stride, std::min(kBandRows, p.rows - row), p.depth, band);
-      if (banded) t.a = band + row % kBandRows * p.depth;
+      if (banded && row % kBandRows == 0)
+        PackBand(a + row, p.a.stride, std::min(kBandRows, p.rows - row), p.depth, band);
+#pragma GCC unroll 8
+      for (int r = 0; r < kTileRows; ++r) {
+        const int64_t i = std::min<int64_t>(r, t.rows - 1);
+        t.a[r] = banded ? band + row % kBandRows * p.depth + i
+                        : a + (listed ? p.row_offsets[row + i] : (row + i) * p.a.down());
+      }
       for (int64_t column = 0; column < p.columns; column += kPanel) {
         t.columns = std::min(kPanel, p.columns - column);
         t.b = in_place ? static_cast<const T*>(p.b.data) + column : panels + column * p.depth;

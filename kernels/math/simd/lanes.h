@@ -40,6 +40,7 @@ class Lanes {
 
   friend Lanes operator-(Lanes x) { return {Eigen::internal::pnegate(x.packet_), {}}; }
   friend Lanes operator+(Lanes x, Lanes y) { return {Eigen::internal::padd(x.packet_, y.packet_), {}}; }
+  friend Lanes operator-(Lanes x, Lanes y) { return {Eigen::internal::psub(x.packet_, y.packet_), {}}; }
   friend Lanes operator*(Lanes x, Lanes y) { return {Eigen::internal::pmul(x.packet_, y.packet_), {}}; }
   friend Lanes operator/(Lanes x, Lanes y) { return {Eigen::internal::pdiv(x.packet_, y.packet_), {}}; }
   friend Lanes abs(Lanes x) { return {Eigen::internal::pabs(x.packet_), {}}; }
@@ -86,6 +87,7 @@ class Lanes {
     return x.Each([](T v) { return std::erf(v); });
   }
   friend Lanes erfc(Lanes x) {
+    if constexpr (std::is_same_v<T, float>) return x.FloatErfc();
     return x.Each([](T v) { return std::erfc(v); });
   }
   friend Lanes expm1(Lanes x) {
@@ -144,6 +146,29 @@ class Lanes {
 #pragma omp simd simdlen(kCount)
     for (int64_t i = 0; i < kCount; ++i) values[i] = function(values[i], others[i]);
     return Load(values);
+  }
+
+  static Lanes MultiplyAdd(Lanes x, Lanes y, Lanes z) {
+    return {Eigen::internal::pmadd(x.packet_, y.packet_, z.packet_), {}};
+  }
+
+  // Twice as fast as glibc's, which gathers from a table. With t = 3 / (3 + x), erfc(x) is exp(-x^2) * t * P(t) from
+  // 0 until it underflows, and this least-squares fit of P is exact at 0 and within 1.8e-7 elsewhere.
+  Lanes FloatErfc() const {
+    constexpr int kTerms = 8;
+    constexpr float kHighestFirst[kTerms] = {-0.125634223F, 0.40557611F,  -0.270953774F, 0.344130367F,
+                                             0.0779200718F, 0.194796234F, 0.185996786F,  0.188168421F};
+    const Lanes x(Eigen::internal::pmin(abs(*this).packet_, Lanes(11).packet_), {});
+    const Lanes t = Lanes(3) / (Lanes(3) + x);
+    Lanes fit(kHighestFirst[0]);
+#pragma GCC unroll 8
+    for (int i = 1; i < kTerms; ++i) fit = MultiplyAdd(fit, t, Lanes(kHighestFirst[i]));
+    // exp() magnifies what rounding takes from x^2. The leading bits of x have an exact square, and so reveal that.
+    const Lanes exponent = -x * x;
+    const Lanes leading = x + Lanes(1 << 15) - Lanes(1 << 15);
+    const Lanes lost = MultiplyAdd(x - leading, x + leading, MultiplyAdd(leading, leading, exponent));
+    const Lanes tail = exp(exponent) * ((Lanes(1) - lost) * t * fit);
+    return Where(*this < Lanes(0), Lanes(2) - tail, tail);
   }
 
   Lanes Floor() const { return {Eigen::internal::pfloor(packet_), {}}; }

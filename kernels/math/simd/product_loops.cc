@@ -16,6 +16,12 @@ constexpr InstructionSet kSet = InstructionSet::GM_INSTRUCTION_SET;
 // Up to this many multiplications, packing the factors costs more than it saves.
 constexpr int64_t kSmallProduct = 200;
 
+// A few long rows are quicker as dot products than by transposing the other factor, a few columns of which meet them
+// all.
+constexpr int64_t kFewRows = 4;
+constexpr int64_t kLongDotProduct = 128;
+constexpr int64_t kColumnsInCache = 8;
+
 using Eigen::ColMajor;
 using Eigen::Index;
 using Eigen::RowMajor;
@@ -69,6 +75,9 @@ void AddMatrixTimesMatrix(const MatrixProduct& p) {
 
 template <class T>
 void Multiply(const MatrixProduct& p) {
+  if constexpr (!formula::Complex<T>) {
+    if (p.row_offsets != nullptr) return BlockedProduct<T>::Multiply(p);
+  }
   if (p.depth <= kSmallProduct && p.rows * p.columns <= kSmallProduct &&
       p.rows * p.columns * p.depth <= kSmallProduct) {
     return MultiplyDirectly<T>(p);
@@ -86,6 +95,17 @@ void Multiply(const MatrixProduct& p) {
     if (p.rows == 1 && p.a.across() == 1) {
       clear();
       return (p.b.transposed ? kByRows : kByColumns)(p.b, p.columns, p.depth, p.a.data, p.c);
+    }
+    if (p.rows <= kFewRows && p.a.across() == 1 && p.b.transposed && p.depth >= kLongDotProduct) {
+      clear();
+      for (int64_t column = 0; column < p.columns; column += kColumnsInCache) {
+        for (int64_t row = 0; row < p.rows; ++row) {
+          const MatrixProduct part =
+              p.Part(sizeof(T), {row, 1}, {0, p.depth}, {column, std::min(kColumnsInCache, p.columns - column)});
+          kByRows(part.b, part.columns, part.depth, part.a.data, part.c);
+        }
+      }
+      return;
     }
   }
   if constexpr (formula::Complex<T>) {

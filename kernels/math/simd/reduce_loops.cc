@@ -145,24 +145,7 @@ int64_t FindInRun(const T* x, int64_t count) {
 }
 
 template <class F, class T>
-void Find(const void* input, int64_t rows, int64_t columns, int64_t stride, int64_t* positions) {
-  const T* x = static_cast<const T*>(input);
-  if (stride == 1) {
-    *positions = FindInRun<F>(x, rows);
-    return;
-  }
-  if (columns <= kFewColumns) {
-    for (int64_t i = 0; i < columns; ++i) {
-      T best = formula::Identity<F, T>();
-      positions[i] = 0;
-      for (int64_t r = 0; r < rows; ++r) {
-        if (!Beats<F>()(x[r * stride + i], best)) continue;
-        best = x[r * stride + i];
-        positions[i] = r;
-      }
-    }
-    return;
-  }
+void FindInColumns(const T* x, int64_t rows, int64_t columns, int64_t stride, int64_t* positions) {
   T best[ReduceLoops::kMostColumns];
   std::fill_n(best, columns, formula::Identity<F, T>());
   std::fill_n(positions, columns, 0);
@@ -173,6 +156,41 @@ void Find(const void* input, int64_t rows, int64_t columns, int64_t stride, int6
       positions[i] += (r - positions[i]) & -int64_t{wins};
       best[i] = wins ? x[i] : best[i];
     }
+  }
+}
+
+// Narrow rows would leave registers empty, so many that lie side by side count as one wide row. The winners there, and
+// the rows that are left over, then meet one by one.
+template <class F, class T>
+void FindInFewColumns(const T* x, int64_t rows, int64_t columns, int64_t stride, int64_t* positions) {
+  constexpr int64_t kSideBySide = ReduceLoops::kMostColumns / kFewColumns;
+  const int64_t wide_rows = stride == columns && rows >= 4 * kSideBySide ? rows / kSideBySide : 0;
+  int64_t winners[ReduceLoops::kMostColumns];
+  if (wide_rows > 0) FindInColumns<F>(x, wide_rows, kSideBySide * columns, kSideBySide * columns, winners);
+  for (int64_t i = 0; i < columns; ++i) {
+    T best = formula::Identity<F, T>();
+    int64_t position = 0;
+    const auto consider = [&](int64_t r) {
+      const T value = x[r * stride + i];
+      if (!Beats<F>()(value, best) && !(value == best && r < position)) return;
+      best = value;
+      position = r;
+    };
+    for (int64_t part = 0; part < kSideBySide && wide_rows > 0; ++part) {
+      consider(winners[part * columns + i] * kSideBySide + part);
+    }
+    for (int64_t r = wide_rows * kSideBySide; r < rows; ++r) consider(r);
+    positions[i] = position;
+  }
+}
+
+template <class F, class T>
+void Find(const void* input, int64_t rows, int64_t columns, int64_t stride, int64_t* positions) {
+  const T* x = static_cast<const T*>(input);
+  if (stride == 1) {
+    *positions = FindInRun<F>(x, rows);
+  } else {
+    (columns <= kFewColumns ? FindInFewColumns<F, T> : FindInColumns<F, T>)(x, rows, columns, stride, positions);
   }
 }
 

@@ -31,6 +31,30 @@ template <class F, class T>
   return true;
 }
 
+// Takes the parts apart a tile at a time. Elements that may overflow, or are not finite, go to the standard library.
+void ComplexExp(const void* input, void* output, int64_t count) {
+  constexpr int64_t kTile = 256;
+  const auto* x = static_cast<const Complex64*>(input);
+  auto* y = static_cast<Complex64*>(output);
+  float moduli[kTile];
+  float cosines[kTile];
+  float sines[kTile];
+  for (; count > 0; count -= kTile, x += kTile, y += kTile) {
+    const int64_t size = std::min(kTile, count);
+    for (int64_t i = 0; i < size; ++i) {
+      moduli[i] = x[i].real();
+      sines[i] = x[i].imag();
+    }
+    MapLanes<formula::Exp, float>(moduli, moduli, size);
+    MapLanes<formula::Cos, float>(sines, cosines, size);
+    MapLanes<formula::Sin, float>(sines, sines, size);
+    for (int64_t i = 0; i < size; ++i) {
+      const bool ordinary = std::abs(x[i].real()) < 87 && std::isfinite(x[i].imag());
+      y[i] = ordinary ? Complex64(moduli[i] * cosines[i], moduli[i] * sines[i]) : std::exp(x[i]);
+    }
+  }
+}
+
 // Converts between float and one of Eigen's 16-bit types, which have the same bits as ours.
 template <class From, class To>
 [[gnu::flatten]] void Convert(const void* input, void* output, int64_t count) {
@@ -60,6 +84,7 @@ void Installer<kSet>::WholeRegisters(LoopTable& table) {
       if constexpr (RunsOnLanes<F, T>) table.binary.of<F>()[kDTypeOf<T>] = CombineLanes<F, T>;
     });
   });
+  table.unary.of<formula::Exp>()[DType::kComplex64] = ComplexExp;
   table.cast[DType::kHalf][DType::kFloat] = Convert<Eigen::half, float>;
   table.cast[DType::kFloat][DType::kHalf] = Convert<float, Eigen::half>;
   table.cast[DType::kBFloat16][DType::kFloat] = Convert<Eigen::bfloat16, float>;

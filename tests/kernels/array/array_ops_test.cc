@@ -345,6 +345,7 @@ TEST(ArrayOps, ShareABufferUnlessThatWastesItOrItChanges) {
   EXPECT_TRUE(shares(rows(50)));
   EXPECT_FALSE(shares(rows(1)));
   EXPECT_TRUE(shares(op("Unpack", {table}, Int("num", 100))));
+  EXPECT_TRUE(shares(op("Bitcast", {table}, {{"type", DType::kUInt8}})));
   table.MarkVolatile();
   EXPECT_FALSE(shares(rows(50)));
   EXPECT_FALSE(shares(op("Unpack", {table}, Int("num", 100))));

@@ -129,6 +129,9 @@ TEST_P(ElementwiseOps, EdgeValuesFollowTensorFlow) {
   } cases[] = {
       {"Exp", {extremes}, Vector({0.0F, 0.0F, 1.0F, kInf, kInf, kNan})},
       {"Exp", {Vector<double>({-kInf, -800, 800, kNan})}, Vector<double>({0, 0, kInf, kNan})},
+      {"Exp", {Vector<Complex64>({{-kInf, 1}, {0, 0}})}, Vector<Complex64>({{0, 0}, {1, 0}})},
+      {"Erfc", {extremes}, Vector({2.0F, 2.0F, 1.0F, 0.0F, 0.0F, kNan})},
+      {"FloorDiv", {Scalar(BFloat16(150)), Scalar(BFloat16(1.0078125F))}, Scalar(BFloat16(149))},
       {"Sigmoid", {extremes}, Vector({0.0F, 0.0F, 0.5F, 1.0F, 1.0F, kNan})},
       {"Tanh", {extremes}, Vector({-1.0F, -1.0F, 0.0F, 1.0F, 1.0F, kNan})},
       {"Sign", {extremes}, Vector({-1.0F, -1.0F, 0.0F, 1.0F, 1.0F, kNan})},
@@ -199,6 +202,24 @@ TEST_P(ElementwiseOps, EdgeValuesFollowTensorFlow) {
       {"AddN", {Scalar(Half(2048)), Scalar(Half(1)), Scalar(Half(1))}, Scalar(Half(2050))},
   };
   for (const auto& [name, inputs, expected] : cases) EXPECT_THAT(op(name, inputs), IsTensor(expected)) << name;
+}
+
+TEST_P(ElementwiseOps, ErfcKeepsItsRelativePrecisionInTheTail) {
+  const Tensor x = op("Range", {Scalar(-3.0F), Scalar(9.0F), Scalar(0.001F)});
+  const Tensor y = op("Erfc", {x});
+  for (int64_t i = 0; i < x.size(); ++i) {
+    ASSERT_NEAR(y.data<float>()[i] / std::erfc(double{x.data<float>()[i]}), 1, 8e-7) << x.data<float>()[i];
+  }
+}
+
+TEST_P(ElementwiseOps, ComplexExpAgreesWithTheStandardLibrary) {
+  Tensor x(DType::kComplex64, {700});
+  Tensor expected(x.dtype(), x.shape());
+  for (int i = 0; i < x.size(); ++i) {
+    x.data<Complex64>()[i] = {static_cast<float>(i % 89), static_cast<float>(i - 350) * 0.37F};
+    expected.data<Complex64>()[i] = std::exp(x.data<Complex64>()[i]);
+  }
+  EXPECT_THAT(op("Exp", {x}), IsTensor(expected, 1e-6));
 }
 
 TEST_P(ElementwiseOps, BroadcastsAlongAnyAxes) {

@@ -81,6 +81,16 @@ TEST_P(ReducingOps, LocateTheFirstExtremeAndPassOverNan) {
   }
 }
 
+TEST_P(ReducingOps, LocateTheFirstExtremeOfNarrowColumns) {
+  for (int64_t row = 1; row < 1100; row += 13) {
+    Tensor x = Filled({1100, 3}, 1);
+    x.item<float>() = kNan;
+    for (const int64_t at : {row, std::min<int64_t>(row + 60, 1099)}) x.data<float>()[3 * at] = 2;
+    x.data<float>()[3 * (1100 - row) + 2] = 2;
+    EXPECT_THAT(op("ArgMax", {x, Scalar(0)}), IsTensor(Vector<int64_t>({row, 0, 1100 - row})));
+  }
+}
+
 TEST_P(ReducingOps, KeepRunningTotalsEitherWay) {
   const Tensor x = Tensor::Of({3, 2}, {1, 2, 3, 4, 5, 6});
   const struct {
@@ -216,7 +226,10 @@ TEST_P(ReducingOps, MultiplyMatricesOfEveryFormAndSize) {
                              {49, 400, 17},
                              {53, 390, 3},
                              {5, 35, 64},
-                             {3, 384, 400}}) {
+                             {3, 384, 400},
+                             {3, 130, 21},
+                             {270, 40, 5},
+                             {13, 4200, 18}}) {
     for (const int form : {0, 1, 2, 3}) {
       const bool flip_a = (form & 1) != 0;
       const bool flip_b = (form & 2) != 0;

@@ -77,6 +77,9 @@ TEST_P(Nn, ConvolutionsAndTheirGradientsFollowTheDefinition) {
       {{{1, 5, 5, 2}, {1, 1}, {2, 2}, {2, 2, 2, 2}}, 3},
       {{{2, 6, 5, 6}, {2, 3}, {1, 2}, {1, 1, 1, 1}}, 9, 3},
       {{{3, 40, 37, 8}, {3, 3}, {1, 1}, {1, 1, 1, 1}}, 2},
+      {{{2, 13, 11, 16}, {3, 2}, {1, 1}, {0, 5, 4, 1}, {2, 1}}, 6, 2},
+      {{{1, 17, 16, 8}, {2, 2}, {1, 1}, {20, 20, 0, 9}, {40, 1}}, 3},
+      {{{2, 4, 3, 2}, {2, 2}, {7, 1}, {9, 9, 50, 50}, {3, 101}}, 3},
       {{{2, 6, 7, 127}, {3, 2}, {2, 1}, {1, 1, 0, 2}, {2, 3}}, 127, 127},
       {{{1, 2, 47, 19}, {1, 3}, {1, 4}, {0, 0, 3, 1}, {1, 2}}, 19, 19},
       {{{2, 30, 41, 3}, {2, 2}, {1, 1}, {1, 0, 1, 0}}, 6, 3},
@@ -168,6 +171,15 @@ TEST_P(Nn, SoftmaxNeitherOverflowsNorLosesLongSums) {
               IsTensor(Vector({ln2, ln2}), 1e-6));
   const Tensor wide = SmallNumbers({1, 300'000});
   EXPECT_NEAR(op("LogSoftmax", {Float(wide)}).item<float>(), op("LogSoftmax", {wide}).item<double>(), 2e-6);
+}
+
+TEST_P(Nn, SoftmaxOfALongRowCopesWithStretchesThatAreMasked) {
+  Tensor logits = SmallNumbers({2, 20'000});
+  std::fill_n(logits.data<double>() + 1000, 5000, -kInf);
+  std::fill_n(logits.data<double>() + 31'000, 3, 800);
+  EXPECT_THAT(op("Softmax", {logits}), IsTensor(op("Exp", {op("LogSoftmax", {logits})}), 1e-14));
+  std::fill_n(logits.data<double>(), 20'000, -kInf);
+  EXPECT_TRUE(std::isnan(op("Softmax", {logits}).item<double>()));
 }
 
 TEST_P(Nn, BatchNormKeepsItsPrecisionFarFromZero) {
