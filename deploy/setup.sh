@@ -10,7 +10,7 @@ packages_for() {
       echo g++ make cmake ninja-build ccache \
         libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev libre2-dev \
         libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
-        libbenchmark-dev zlib1g-dev libisal-dev libleveldb-dev \
+        libbenchmark-dev zlib1g-dev libisal-dev libleveldb-dev libfarmhash-dev \
         prometheus-cpp-dev libfaketime
       ;;
     lint) echo git clang-format clang-tidy shellcheck python3-venv ;;

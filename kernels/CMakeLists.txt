@@ -1,4 +1,4 @@
-graphmill_library(kernels graphmill_common ${ISAL} ${LEVELDB})
+graphmill_library(kernels graphmill_common ${FARMHASH} ${ISAL} ${LEVELDB} ${RE2})
 file(GLOB families CONFIGURE_DEPENDS array/*.cc data/*.cc features/*.cc io/*.cc nn/*.cc state/*.cc)
 target_sources(graphmill_kernels PRIVATE ${families})
 set_source_files_properties(state/update_loops.cc

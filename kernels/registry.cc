@@ -5,6 +5,7 @@
 #include "kernels/array/array_ops.h"
 #include "kernels/basic.h"
 #include "kernels/control.h"
+#include "kernels/features/feature_ops.h"
 #include "kernels/io/checkpoint_ops.h"
 #include "kernels/math/math_ops.h"
 #include "kernels/nn/nn_ops.h"
@@ -65,6 +66,7 @@ OpRegistry& OpRegistry::Global() {
     AddCheckpointOps(*ops);
     AddMathOps(*ops);
     AddNnOps(*ops);
+    AddFeatureOps(*ops);
     AddStateOps(*ops);
     return ops;
   }();

@@ -12,7 +12,6 @@ void AddArrayOps(OpRegistry& ops) {
   AddPadOps(ops);
   AddSearchOps(ops);
   AddShiftOps(ops);
-  AddSparseOps(ops);
 }
 
 }  // namespace graphmill::kernels

@@ -16,6 +16,5 @@ void AddFormatOps(OpRegistry& ops);
 void AddPadOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
 void AddShiftOps(OpRegistry& ops);
-void AddSparseOps(OpRegistry& ops);
 
 }  // namespace graphmill::kernels

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "kernels/array/arguments.h"
-#include "kernels/array/array_ops.h"
 #include "kernels/array/indexed_copy.h"
 #include "kernels/array/join.h"
 #include "kernels/array/layout.h"
+#include "kernels/features/feature_ops.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
