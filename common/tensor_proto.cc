@@ -20,6 +20,7 @@ using tensorflow::VariantTensorDataProto;
 constexpr int kDetachedVersion = -1;  // TensorFlow itself only ever writes version 0.
 constexpr char kListName[] = "tensorflow::TensorList";
 constexpr char kOptionalName[] = "tensorflow::data::Optional";
+constexpr char kDatasetName[] = "tensorflow::DatasetVariantWrapper";
 
 CodedInputStream Reader(const std::string& bytes) {
   return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
@@ -78,7 +79,7 @@ Status ReadListMetadata(const std::string& metadata, Variant& list) {
 void WriteVariant(const Variant& variant, VariantTensorDataProto& proto, std::vector<Tensor>* detached) {
   if (variant.kind == Variant::Kind::kEmpty) return;
   const bool is_list = variant.kind == Variant::Kind::kList;
-  proto.set_type_name(is_list ? kListName : kOptionalName);
+  proto.set_type_name(is_list ? kListName : variant.kind == Variant::Kind::kDataset ? kDatasetName : kOptionalName);
   proto.set_metadata(is_list ? ListMetadata(variant) : std::string(1, variant.kind == Variant::Kind::kSome ? 1 : 0));
   for (const Tensor& item : variant.items) {
     if (item.defined()) ToProto(item, *proto.add_tensors(), detached);
@@ -94,6 +95,10 @@ Status ReadVariant(const VariantTensorDataProto& proto, Variant& variant, std::v
   if (proto.type_name() == kListName) {
     variant.kind = Variant::Kind::kList;
     return ReadListMetadata(proto.metadata(), variant);
+  }
+  if (proto.type_name() == kDatasetName) {
+    variant.kind = Variant::Kind::kDataset;
+    return OkStatus();
   }
   if (proto.type_name() != kOptionalName)
     return Unimplemented("A variant of type ", proto.type_name(), " is not supported");

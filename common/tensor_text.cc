@@ -15,6 +15,7 @@ std::string Text(const T& value) {
   } else if constexpr (std::is_same_v<T, ResourceHandle>) {
     return value == nullptr ? "<no resource>" : Cat("<", value->name().name, " on ", value->name().device, ">");
   } else if constexpr (std::is_same_v<T, Variant>) {
+    if (value.kind == Variant::Kind::kDataset) return "<dataset>";
     return Cat(value.kind == Variant::Kind::kList ? "<list of " : "<optional of ", value.items.size(), ">");
   } else if constexpr (ComplexTypes::kSet.contains(kDTypeOf<T>)) {
     return Cat("(", value.real(), ",", value.imag(), ")");

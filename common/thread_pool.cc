@@ -22,6 +22,7 @@ constexpr auto kIdleLifetime = std::chrono::seconds(10);
 
 // Set by a job that shared a kernel's work, since another such kernel usually follows at once.
 thread_local bool expects_more = false;
+thread_local bool on_pool_thread = false;
 
 class ThreadPool {
  public:
@@ -48,6 +49,7 @@ class ThreadPool {
   };
 
   void Work(Job job) {
+    on_pool_thread = true;
     Sleeper self;
     while (job != nullptr) {
       Turn::Take(std::exchange(job, nullptr));
@@ -91,6 +93,8 @@ void RunOnThread(Job job) {
   static auto* pool = new ThreadPool;  // Never destroyed: its threads may outlive main().
   pool->Run(std::move(job));
 }
+
+bool OnPoolThread() { return on_pool_thread; }
 
 SpareCore::SpareCore() : claimed_(++claimed_cores < CoreCount()) {
   if (!claimed_) --claimed_cores;

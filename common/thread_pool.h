@@ -14,6 +14,9 @@ int CoreCount();
 // Starts `job` at once, on a new thread if need be. For work that may take any time, such as a step.
 void RunOnThread(Job job);
 
+// False on a thread that a caller has lent us, and expects back when its step ends.
+bool OnPoolThread();
+
 // A claim on one of the CoreCount() - 1 cores that may help with another thread's computation.
 class SpareCore {
  public:

@@ -30,6 +30,11 @@ void Turn::Flush() {
 
 void RunSoon(Job job) {
   if (current_turn == nullptr) return RunOnThread(std::move(job));
+  // Jobs may defer each other for as long as a loop lasts, so those that are done make room.
+  if (current_turn->next_job_ == current_turn->jobs_.size()) {
+    current_turn->jobs_.clear();
+    current_turn->next_job_ = 0;
+  }
   current_turn->jobs_.push_back(std::move(job));
 }
 

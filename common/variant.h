@@ -7,10 +7,11 @@
 
 namespace graphmill {
 
-// An element of a variant tensor: a list of tensors, or an optional tuple of them. It is a value, like any other
-// element, so an op changes a list in place only when the tensor that holds it is unique.
+// An element of a variant tensor: a list of tensors, an optional tuple of them, or a dataset, whose one item is its
+// handle. It is a value, like any other element, so an op changes a list in place only when the tensor that holds it
+// is unique.
 struct Variant {
-  enum class Kind : uint8_t { kEmpty, kList, kNone, kSome };
+  enum class Kind : uint8_t { kEmpty, kList, kNone, kSome, kDataset };
 
   // Variants may hold variants, and are copied, added and destroyed by recursion.
   static constexpr int kMaxNesting = 24;

@@ -46,6 +46,11 @@ Role RoleOf(std::string_view op) {
 
 bool Node::stateful() const { return op->def != nullptr && op->def->stateful; }
 
+bool Node::makes_dataset() const {
+  return op->outputs.size() == 1 && op->outputs[0].dtype == DType::kVariant &&
+         op->name.find("Dataset") != std::string::npos;
+}
+
 Node MakeNode(std::string name, std::string_view op, Attrs attrs, Endpoints inputs, Endpoints controls) {
   const kernels::OpDef& def = *kernels::OpRegistry::Global().Find(op);
   return {.name = std::move(name),

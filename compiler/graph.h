@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -70,6 +71,7 @@ struct Node {
   }
 
   bool stateful() const;
+  bool makes_dataset() const;
 
   // Calls `visit` with each of `inputs` and `controls`.
   template <class Visitor>
@@ -132,6 +134,8 @@ struct Graph {
 
   std::deque<Node> nodes;
   std::vector<Frame> frames = std::vector<Frame>(1);
+  // What the kernels of these nodes call, as those of datasets do, by name: see CompileCallees().
+  std::map<std::string, std::shared_ptr<const Graph>> callees;
 };
 
 // A node that a pass adds. The op must exist, and the attributes must fit it.

@@ -1,6 +1,7 @@
 #include "compiler/graph_proto.h"
 
 #include "common/attrs_proto.h"
+#include "compiler/callees.h"
 #include "compiler/frames.h"
 #include "compiler/function_library.h"
 #include "compiler/node_reader.h"
@@ -80,25 +81,7 @@ Status ReadNodes(link::Partition& proto, Graph& graph) {
   return OkStatus();
 }
 
-}  // namespace
-
-void ToGraphDef(const Graph& partition, const std::string& device, tensorflow::GraphDef& proto) {
-  for (const Node& node : partition.nodes) {
-    tensorflow::NodeDef& entry = *proto.add_node();
-    entry.set_name(node.name);
-    entry.set_op(node.op->name);
-    entry.set_device(device);
-    ToProto(node.op->attrs, *entry.mutable_attr());
-    for (const auto [source, port] : node.inputs) {
-      entry.add_input(port == 0 ? partition[source].name : Cat(partition[source].name, ":", port));
-    }
-    for (const Endpoint control : node.controls) entry.add_input(Cat("^", partition[control.node].name));
-  }
-}
-
-StatusOr<std::string> SerializePartition(const Graph& partition) {
-  google::protobuf::Arena arena;
-  auto& proto = *google::protobuf::Arena::CreateMessage<link::Partition>(&arena);
+void WritePartition(const Graph& partition, link::Partition& proto) {
   absl::flat_hash_map<const kernels::Operation*, int> operations;
   for (const Node& node : partition.nodes) {
     const auto [operation, is_new] = operations.try_emplace(node.op.get(), operations.size());
@@ -122,17 +105,15 @@ StatusOr<std::string> SerializePartition(const Graph& partition) {
     loop.set_parent(frame.parent);
     loop.set_parallel_iterations(frame.parallel_iterations);
   }
-  constexpr size_t kMaxBytes = size_t{2000} << 20;  // Leaves room for the message around it.
-  if (proto.ByteSizeLong() > kMaxBytes) {
-    return ResourceExhausted("One task's share of the graph, constants included, may take at most 2000 MiB");
+  for (const auto& [name, body] : partition.callees) {
+    link::Partition::Callee& callee = *proto.add_callees();
+    callee.set_name(name);
+    WritePartition(*body, *callee.mutable_body());
   }
-  return proto.SerializeAsString();
 }
 
-StatusOr<Graph> ParsePartition(const std::string& bytes) {
-  google::protobuf::Arena arena;
-  auto& proto = *google::protobuf::Arena::CreateMessage<link::Partition>(&arena);
-  if (!proto.ParseFromString(bytes)) return Malformed("encoding");
+// The parser has bounded how deep callees nest.
+StatusOr<Graph> ReadPartition(link::Partition& proto) {
   Graph graph;
   GM_RETURN_IF_ERROR(ReadFrames(proto, graph));
   GM_RETURN_IF_ERROR(ReadNodes(proto, graph));
@@ -144,7 +125,46 @@ StatusOr<Graph> ParsePartition(const std::string& bytes) {
   }
   GM_RETURN_IF_ERROR(Validate(graph));
   GM_RETURN_IF_ERROR(TopologicalOrder(graph).status());
+  for (link::Partition::Callee& callee : *proto.mutable_callees()) {
+    GM_ASSIGN_OR_RETURN(Graph body, ReadPartition(*callee.mutable_body()));
+    if (!TypesOfCallee(body)) return Malformed("functions");
+    graph.callees[callee.name()] = std::make_shared<Graph>(std::move(body));
+  }
   return graph;
+}
+
+}  // namespace
+
+void ToGraphDef(const Graph& partition, const std::string& device, tensorflow::GraphDef& proto) {
+  for (const Node& node : partition.nodes) {
+    tensorflow::NodeDef& entry = *proto.add_node();
+    entry.set_name(node.name);
+    entry.set_op(node.op->name);
+    entry.set_device(device);
+    ToProto(node.op->attrs, *entry.mutable_attr());
+    for (const auto [source, port] : node.inputs) {
+      entry.add_input(port == 0 ? partition[source].name : Cat(partition[source].name, ":", port));
+    }
+    for (const Endpoint control : node.controls) entry.add_input(Cat("^", partition[control.node].name));
+  }
+}
+
+StatusOr<std::string> SerializePartition(const Graph& partition) {
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::CreateMessage<link::Partition>(&arena);
+  WritePartition(partition, proto);
+  constexpr size_t kMaxBytes = size_t{2000} << 20;  // Leaves room for the message around it.
+  if (proto.ByteSizeLong() > kMaxBytes) {
+    return ResourceExhausted("One task's share of the graph, constants included, may take at most 2000 MiB");
+  }
+  return proto.SerializeAsString();
+}
+
+StatusOr<Graph> ParsePartition(const std::string& bytes) {
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::CreateMessage<link::Partition>(&arena);
+  if (!proto.ParseFromString(bytes)) return Malformed("encoding");
+  return ReadPartition(proto);
 }
 
 }  // namespace graphmill::compiler

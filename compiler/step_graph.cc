@@ -1,5 +1,6 @@
 #include "compiler/step_graph.h"
 
+#include "compiler/callees.h"
 #include "compiler/expand.h"
 #include "compiler/frames.h"
 #include "compiler/prune.h"
@@ -14,14 +15,18 @@ StatusOr<Graph> BuildStepGraph(SourceGraph& source, const StepSignature& step,
     if (mend != nullptr) mend(graph);
     return Validate(graph);
   };
-  GM_ASSIGN_OR_RETURN(Graph graph, Extract(source, step));
-  GM_RETURN_IF_ERROR(validate(graph));
-  if (std::ranges::any_of(graph.nodes, CallsFunctions, &Node::role)) {
-    GM_ASSIGN_OR_RETURN(graph, Expand(std::move(graph), source.library()));
-    graph = Prune(std::move(graph));
+  const auto prepare = [&](Graph& graph) {
     GM_RETURN_IF_ERROR(validate(graph));
-  }
-  GM_RETURN_IF_ERROR(AssignFrames(graph));
+    if (std::ranges::any_of(graph.nodes, CallsFunctions, &Node::role)) {
+      GM_ASSIGN_OR_RETURN(graph, Expand(std::move(graph), source.library()));
+      graph = Prune(std::move(graph));
+      GM_RETURN_IF_ERROR(validate(graph));
+    }
+    return AssignFrames(graph);
+  };
+  GM_ASSIGN_OR_RETURN(Graph graph, Extract(source, step));
+  GM_RETURN_IF_ERROR(prepare(graph));
+  GM_RETURN_IF_ERROR(CompileCallees(graph, source.library(), prepare));
   return graph;
 }
 

@@ -8,6 +8,10 @@ std::string Canonical(const std::string& container) { return container.empty() ?
 
 }  // namespace
 
+ResourceStore::~ResourceStore() {
+  for (const auto& [key, resource] : resources_) resource->Clear();
+}
+
 ResourceHandle ResourceStore::Find(const ResourceName& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = resources_.find({Canonical(name.container), name.name, name.is_reference});

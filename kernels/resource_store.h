@@ -18,6 +18,9 @@ namespace graphmill::kernels {
 // Resources by container and name. Thread-safe.
 class ResourceStore {
  public:
+  // Empties every resource, since some may hold each other's handles.
+  ~ResourceStore();
+
   // The resource called `name`, made as R(name, args...) if there is none. R::kKind says what it is in messages.
   template <class R, class... Args>
   StatusOr<std::shared_ptr<R>> FindOrMake(const ResourceName& name, const Args&... args) {

@@ -12,6 +12,8 @@
 
 namespace graphmill::kernels {
 
+class FunctionTable;
+
 // What the kernels of one session share on one device.
 struct SessionScope {
   std::string device;
@@ -37,6 +39,10 @@ class StepScope {
   SessionScope& session() const { return session_; }
   Cancellation& cancellation() { return cancellation_; }
 
+  // The functions that the attributes of the step's nodes name. Null outside a graph. Set before any kernel runs.
+  const FunctionTable* functions() const { return functions_; }
+  void set_functions(const FunctionTable* functions) { functions_ = functions; }
+
   // A resource of the step goes with its last handle. One that can itself hold handles might never, so it goes here.
   void ClearAtEnd(ResourceHandle resource) {
     const std::lock_guard lock(mutex_);
@@ -51,6 +57,7 @@ class StepScope {
 
  private:
   SessionScope& session_;
+  const FunctionTable* functions_ = nullptr;
   Cancellation cancellation_;
   std::mutex mutex_;
   std::vector<ResourceHandle> to_clear_;

@@ -14,7 +14,7 @@ using Request = DeviceGroups::Request;
 Status Conflict(const Request& a, const Request& b) {
   return InvalidArgument("Cannot colocate nodes {{node ", a.node->name, "}} and {{node ", b.node->name,
                          "}}: one is for ", *a.device, " and the other for ", *b.device,
-                         ", but a colocation or a resource ties them together");
+                         ", but a colocation, a resource or a dataset ties them together");
 }
 
 // Feeds and fetches are where the client is, and a call's nodes each go their own way.
@@ -88,7 +88,8 @@ void DeviceGroups::JoinStatefulInputs(const Graph& graph, NodeId id) {
   if (!IsTiedByState(node)) return;
   for (size_t i = 0; i < std::min(node.inputs.size(), node.op->inputs.size()); ++i) {
     const NodeId source = node.inputs[i].node;
-    if (node.op->inputs[i].is_stateful() && IsTiedByState(graph[source])) Join(source, id);
+    const bool stays_put = node.op->inputs[i].is_stateful() || graph[source].makes_dataset();
+    if (stays_put && IsTiedByState(graph[source])) Join(source, id);
   }
 }
 

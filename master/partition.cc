@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "compiler/callees.h"
 #include "compiler/origin.h"
 #include "compiler/prune.h"
 
@@ -155,6 +156,7 @@ std::map<int, Graph> SplitByTask(Graph graph) {
   for (Node& node : graph.nodes) {
     node.colocated_with.clear();
     Graph& partition = partitions[node.task];
+    if (!graph.callees.empty()) ShareCallees(graph, node, partition);
     new_id.push_back(partition.Add(std::move(node)));
   }
   for (auto& [task, partition] : partitions) {

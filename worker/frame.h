@@ -40,6 +40,9 @@ struct Frame {
     return iteration.next != nullptr ? *iteration.next : Append(later, iteration.tag + 1);
   }
 
+  // Makes a first iteration anew, for a step whose only one has ended.
+  void Restart() { Append(layout.first, 0); }
+
   // Ends the oldest iteration, and keeps its memory for another.
   void RetireOldest();
 

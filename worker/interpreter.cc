@@ -45,6 +45,17 @@ Interpreter::Interpreter(const Program& program, kernels::StepScope& scope, Host
       root_(program.frame(0), program.constants(), nullptr),
       inputs_(program.most_inputs()),
       outputs_(program.most_outputs()) {
+  Begin();
+}
+
+void Interpreter::Restart() {
+  outcome_.reset();
+  root_.Restart();
+  Begin();
+}
+
+void Interpreter::Begin() {
+  scope_.set_functions(&program_.functions());
   Want(*root_.oldest);
   RetireFinished(&root_);
 }

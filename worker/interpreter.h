@@ -42,12 +42,18 @@ class Interpreter {
   // The arguments must outlive the interpreter, and the kernels that it has left running. `trace` may be null.
   Interpreter(const Program& program, kernels::StepScope& scope, Host& host, Trace* trace);
 
+  // Begins the step again, in the same memory and with a new scope in the old one's place. It must have succeeded.
+  void Restart();
+
   void Receive(Token token);
   void Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs);
 
   // Fires what is ready, for a fraction of a millisecond or one costly kernel. Returns whether more is ready.
   bool RunAWhile();
   bool HasReady() const { return next_.instruction != nullptr || !ready_.empty() || !costly_.empty(); }
+
+  // Roughly how many tiny kernels the latest RunAWhile() was worth.
+  int64_t work() const { return work_; }
 
   // The first error, or else OK once every node has fired.
   const std::optional<Status>& outcome() const { return outcome_; }
@@ -64,6 +70,7 @@ class Interpreter {
     Iteration* iteration;
   };
 
+  void Begin();
   void Fire(const Instruction& instruction, Iteration& iteration);
   void FireCostly();
   Status Dereference(const Instruction& instruction, Iteration& iteration);

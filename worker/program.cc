@@ -4,6 +4,7 @@
 
 #include "compiler/origin.h"
 #include "compiler/simplify.h"
+#include "worker/function.h"
 
 namespace graphmill::worker {
 
@@ -225,6 +226,7 @@ StatusOr<std::unique_ptr<const Program>> Program::Build(compiler::Graph partitio
                                                         bool traced) {
   auto program = std::make_unique<Program>();
   program->graph_ = traced ? std::move(partition) : compiler::Simplify(std::move(partition));
+  for (const auto& [name, body] : program->graph_.callees) program->functions_.Add(name, MakeFunction(body));
   GM_RETURN_IF_ERROR(Builder(*program, session, traced).Build());
   return program;
 }

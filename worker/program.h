@@ -6,6 +6,7 @@
 
 #include "common/cluster_spec.h"
 #include "compiler/graph.h"
+#include "kernels/function.h"
 #include "kernels/kernel.h"
 
 namespace graphmill::worker {
@@ -119,6 +120,7 @@ class Program {
   const compiler::Graph& graph() const { return graph_; }
   const FrameLayout& frame(int id) const { return frames_[id]; }
   const Tensor* constants() const { return constants_.data(); }
+  const kernels::FunctionTable& functions() const { return functions_; }
   int most_inputs() const { return most_inputs_; }
   int most_outputs() const { return most_outputs_; }
 
@@ -133,6 +135,7 @@ class Program {
   std::vector<Dereference> dereferences_;
   std::vector<Tensor> constants_;
   std::deque<TaskId> destinations_;
+  kernels::FunctionTable functions_;
   int most_inputs_ = 0;
   int most_outputs_ = 0;
 };

@@ -55,7 +55,7 @@ class Importer {
       for (const compiler::Endpoint control : source[id].controls) node.controls.push_back(nodes[control.node].get());
       for (const NodeId other : source[id].colocated_with) node.colocation.push_back(nodes[other].get());
       InferOutputs(node).IgnoreError();  // Only a step that needs the node need fail.
-      if (CallsFunctions(source[id].role)) AttachFunctions(node, source[id].role);
+      CallsFunctions(source[id].role) ? AttachFunctions(node, source[id].role) : AttachCallees(node);
       refine(id, node);
     }
     return nodes;
@@ -94,6 +94,21 @@ class Importer {
       attach_attr(role == Role::kIf ? "else_branch" : "body", true);
     }
     DescribeOutputs(node);
+  }
+
+  // The functions that a kernel calls by itself, as a dataset's does, take what they say that they take.
+  void AttachCallees(NodeData& node) {
+    const std::shared_ptr<const kernels::Operation> original = node.op;
+    for (const auto& [attr, value] : original->attrs) {
+      const auto* name = std::get_if<FunctionName>(&value);
+      if (name == nullptr) continue;
+      const auto source = ValueOrThrow(library_.Instantiate(*name));
+      std::deque<ValueData> arguments;
+      std::vector<ValueData*> given;
+      for (const DType dtype : source->argument_types) given.push_back(&arguments.emplace_back(ValueData{dtype}));
+      const std::vector shapes(given.size(), Shape::UnknownRank());
+      SetAttrs(node, {{attr, FunctionName{node.functions.emplace_back(&ConvertFunction(*name, given, shapes))->name}}});
+    }
   }
 
   FunctionData& ConvertFunction(const FunctionName& name, std::span<ValueData* const> given,
