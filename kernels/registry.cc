@@ -5,6 +5,7 @@
 #include "kernels/array/array_ops.h"
 #include "kernels/basic.h"
 #include "kernels/control.h"
+#include "kernels/data/data_ops.h"
 #include "kernels/features/feature_ops.h"
 #include "kernels/io/checkpoint_ops.h"
 #include "kernels/math/math_ops.h"
@@ -64,6 +65,7 @@ OpRegistry& OpRegistry::Global() {
     AddControlOps(*ops);
     AddArrayOps(*ops);
     AddCheckpointOps(*ops);
+    AddDataOps(*ops);
     AddMathOps(*ops);
     AddNnOps(*ops);
     AddFeatureOps(*ops);

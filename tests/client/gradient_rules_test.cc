@@ -185,6 +185,7 @@ TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
   // The second derivative of MaxPool would need the positions of the maxima, which no op gives.
   without.insert({"MaxPoolGrad", "MaxPoolGradV2"});
   without.insert("RandomShuffle");  // It does not tell the order that it chose.
+  without.insert("ReduceDataset");  // Datasets carry no gradients.
   for (const auto& [name, def] : kBuiltInOps) {
     const auto may_be_floating = [&signature = def.signature](const kernels::ArgSpec& arg) {
       if (arg.is_ref || arg.type_attr.empty()) return FloatingTypes::kSet.contains(arg.dtype) && !arg.is_ref;

@@ -84,6 +84,25 @@ TEST_F(Importing, AFunctionLearnsTheShapesOfItsArgumentsFromItsCaller) {
   EXPECT_EQ(copy.value("pass").shape(), Shape({kAny, 1, 1, 1}));
 }
 
+TEST_F(Importing, ADatasetKeepsItsFunction) {
+  const std::string structure = R"(attr { key: "output_types" value { list { type: DT_INT64 } } }
+                                   attr { key: "output_shapes" value { list { shape {} } } } })";
+  graph_.Import(Cat(R"(
+    library { function {
+      signature { name: "square" input_arg { name: "x" type: DT_INT64 } output_arg { name: "y" type: DT_INT64 } }
+      node_def { name: "product" op: "Square" input: "x" attr { key: "T" value { type: DT_INT64 } } }
+      ret { key: "y" value: "product:y:0" } } }
+    node { name: "seven" op: "Const" attr { key: "dtype" value { type: DT_INT64 } }
+           attr { key: "value" value { tensor { dtype: DT_INT64 tensor_shape {} int64_val: 7 } } } }
+    node { name: "source" op: "TensorDataset" input: "seven"
+           attr { key: "Toutput_types" value { list { type: DT_INT64 } } }
+           attr { key: "output_shapes" value { list { shape {} } } } }
+    node { name: "map" op: "MapDataset" input: "source" attr { key: "f" value { func { name: "square" } } }
+           attr { key: "Targuments" value { list {} } })",
+                    structure, R"(node { name: "only" op: "DatasetToSingleElement" input: "map" )", structure));
+  EXPECT_EQ(Session(graph_).Run({graph_.value("only")})[0].item<int64_t>(), 49);
+}
+
 TEST_F(Importing, ARoundTripChangesNothing) {
   const Value a = On("/job:ps", [] { return Constant({"text", "\xff\n\""}).Named("a"); });
   const ColocateWith together(a);
