@@ -64,6 +64,7 @@ GradientRules& GradientRules::Global() {
     AddNnRules(*rules);
     AddReductionRules(*rules);
     AddSelectionRules(*rules);
+    AddSparseRules(*rules);
     return rules;
   }();
   return *table;

@@ -1,6 +1,10 @@
 #include "common/tensor_text.h"
 
+#include <charconv>
+#include <limits>
+
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_format.h>
 
 #include "common/resource.h"
 #include "common/variant.h"
@@ -9,7 +13,15 @@ namespace graphmill {
 namespace {
 
 template <class T>
-std::string Text(const T& value) {
+std::string ExactText(T value) {
+  std::string text = absl::StrFormat("%.*g", std::numeric_limits<T>::digits10, value);
+  if (T read = 0; std::from_chars(text.data(), text.data() + text.size(), read).ec == std::errc() && read == value)
+    return text;
+  return absl::StrFormat("%.*g", std::numeric_limits<T>::max_digits10, value);
+}
+
+template <class T>
+std::string Text(const T& value, Digits digits) {
   if constexpr (std::is_same_v<T, std::string>) {
     return absl::Utf8SafeCEscape(value);
   } else if constexpr (std::is_same_v<T, ResourceHandle>) {
@@ -18,18 +30,21 @@ std::string Text(const T& value) {
     if (value.kind == Variant::Kind::kDataset) return "<dataset>";
     return Cat(value.kind == Variant::Kind::kList ? "<list of " : "<optional of ", value.items.size(), ">");
   } else if constexpr (ComplexTypes::kSet.contains(kDTypeOf<T>)) {
-    return Cat("(", value.real(), ",", value.imag(), ")");
+    return Cat("(", Text(value.real(), digits), ",", Text(value.imag(), digits), ")");
   } else if constexpr (std::is_class_v<T>) {
-    return Cat(static_cast<float>(value));
+    return Text(static_cast<float>(value), digits);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return digits == Digits::kExact ? ExactText(value) : Cat(value);
   } else {
     return Cat(+value);
   }
 }
 
-void AppendSlice(const Tensor& tensor, int axis, int64_t position, int64_t edge_items, std::string& text) {
+void AppendSlice(const Tensor& tensor, int axis, int64_t position, int64_t edge_items, Digits digits,
+                 std::string& text) {
   if (axis == tensor.rank()) {
     const char* quote = tensor.dtype() == DType::kString ? "\"" : "";
-    absl::StrAppend(&text, quote, ElementText(tensor, position), quote);
+    absl::StrAppend(&text, quote, ElementText(tensor, position, digits), quote);
     return;
   }
   const int inner_axes = tensor.rank() - axis - 1;
@@ -42,7 +57,7 @@ void AppendSlice(const Tensor& tensor, int axis, int64_t position, int64_t edge_
       text += "...";
       index = size - edge_items - 1;
     } else {
-      AppendSlice(tensor, axis + 1, position * size + index, edge_items, text);
+      AppendSlice(tensor, axis + 1, position * size + index, edge_items, digits, text);
     }
   }
   text += ']';
@@ -50,16 +65,16 @@ void AppendSlice(const Tensor& tensor, int axis, int64_t position, int64_t edge_
 
 }  // namespace
 
-std::string ElementText(const Tensor& tensor, int64_t index) {
+std::string ElementText(const Tensor& tensor, int64_t index, Digits digits) {
   std::string text;
-  AllTypes::Visit(tensor.dtype(), [&]<class T>() { text = Text(tensor.data<T>()[index]); });
+  AllTypes::Visit(tensor.dtype(), [&]<class T>() { text = Text(tensor.data<T>()[index], digits); });
   return text;
 }
 
-std::string TensorText(const Tensor& tensor, int64_t edge_items) {
+std::string TensorText(const Tensor& tensor, int64_t edge_items, Digits digits) {
   if (tensor.size() == 0) return "[]";
   std::string text;
-  AppendSlice(tensor, 0, 0, edge_items, text);
+  AppendSlice(tensor, 0, 0, edge_items, digits, text);
   return text;
 }
 

@@ -15,5 +15,6 @@ void AddMathRules(GradientRules& rules);
 void AddNnRules(GradientRules& rules);
 void AddReductionRules(GradientRules& rules);
 void AddSelectionRules(GradientRules& rules);
+void AddSparseRules(GradientRules& rules);
 
 }  // namespace graphmill

@@ -29,14 +29,6 @@ Value IsHot(const Call& f) {
   return Op("OneHot", {f.input(0), f.input(1), true, false}, {{"axis", f.attr<int64_t>("axis")}});
 }
 
-// The elements that were given keep theirs, and the default gets the rest.
-std::vector<Gradient> FillEmptyRowsRule(const Call& f) {
-  const Value dy = f.gradient(1);
-  const Value& places = f.output(3);
-  const Value rest = TensorScatterUpdate(dy, ExpandDims(places, 1), Zeros(ShapeOf(places), dy.dtype()));
-  return {{}, Gather(dy, places), {}, Sum(rest)};
-}
-
 // Gathers and scatters at the positions of a TensorScatter op, and ignores the bad ones if it does.
 class Places {
  public:
@@ -95,7 +87,6 @@ void AddSelectionRules(GradientRules& rules) {
   rules.Add(
       "OneHot", nullptr, nullptr, [](const Call& f, const Value& dy) { return Sum(Where(IsHot(f), dy, 0)); },
       [](const Call& f, const Value& dy) { return Sum(Where(IsHot(f), 0, dy)); });
-  rules.AddJoint("SparseFillEmptyRows", FillEmptyRowsRule);
   AddScatterRules(rules);
 }
 

@@ -3,8 +3,15 @@
 namespace graphmill::kernels {
 
 void AddFeatureOps(OpRegistry& ops) {
+  AddCrossOps(ops);
+  AddCsvOp(ops);
+  AddExampleOps(ops);
+  AddSerializeOps(ops);
+  AddSparseMatMulOp(ops);
   AddSparseOps(ops);
   AddStringOps(ops);
+  AddSummaryOps(ops);
+  AddTableOps(ops);
 }
 
 }  // namespace graphmill::kernels

@@ -1,5 +1,4 @@
-// The ops on sparse tensors. Such a tensor is three: a matrix with a row of coordinates for each element that it has, a
-// vector of those elements, and its shape.
+// The ops that rearrange sparse tensors, or convert them to and from dense ones.
 
 #include <numeric>
 
@@ -7,23 +6,110 @@
 #include "kernels/array/indexed_copy.h"
 #include "kernels/array/join.h"
 #include "kernels/array/layout.h"
+#include "kernels/array/strided_copy.h"
 #include "kernels/features/feature_ops.h"
+#include "kernels/features/sparse_tensor.h"
+#include "kernels/math/reduction.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
 namespace {
 
-// The shape of the first input, which holds coordinates within the shape that input `shape_input` spells.
-StatusOr<Shape> CoordinatesShape(const ShapeContext& c, int shape_input) {
-  GM_ASSIGN_OR_RETURN(const Shape indices, WithRank(c.shape(0), 2, "indices"));
-  GM_ASSIGN_OR_RETURN(const Shape sizes, WithRank(c.shape(shape_input), 1, "The dense shape"));
-  StatusOr<Shape> shape = Merge(indices, sizes.Inserting(0, Shape::kUnknown));
-  if (shape.ok()) return shape;
-  return InvalidArgument("indices have ", indices[1], " coordinates each, but the dense shape has ", sizes[0], " axes");
+// The indices of SparseToDense as a matrix: a scalar or a vector has positions along one axis.
+Shape AsIndexMatrix(const Shape& indices) {
+  if (!indices.has_rank() || indices.rank() >= 2) return indices;
+  return {indices.rank() == 1 ? indices[0] : 1, 1};
+}
+
+StatusOr<Shape> DenseShape(const ShapeContext& c) {
+  const Shape values = c.shape(2).rank() == 0 ? Shape::UnknownRank() : c.shape(2);  // A scalar goes to every index.
+  GM_RETURN_IF_ERROR(IndicesShape(AsIndexMatrix(c.shape(0)), values, c.shape(1)).status());
+  GM_RETURN_IF_ERROR(WithRank(c.shape(3), 0, "default_value").status());
+  return ShapeArgument(c, 1, "output_shape");
+}
+
+Status ToDense(KernelContext& c) {
+  const Shape& shape = c.output_shape(0);
+  GM_ASSIGN_OR_RETURN(const Rows positions, CheckedPositions(c.input(0).Reshaped(AsIndexMatrix(c.shape(0))), shape,
+                                                             c.attr<bool>("validate_indices")));
+  Tensor values = c.input(2);
+  if (values.rank() == 0) {
+    values = Tensor(values.dtype(), {std::ssize(positions)});
+    Fill(c.input(2), values, Layout(values.shape()));
+  }
+  Fill(c.input(3), c.output(0), Layout(shape));
+  ScatterRows(values, positions, 1, c.output(0));
+  return OkStatus();
+}
+
+StatusOr<Shapes> ReorderedShapes(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(const Shape indices, IndicesShape(c));
+  return Shapes{indices, {indices[0]}};
+}
+
+// Sorts the elements by their coordinates, and keeps those with the same in their order.
+Status Reorder(KernelContext& c) {
+  const SparseTensor sparse = SparseInput(c);
+  const int64_t count = sparse.values.size();
+  const int64_t rank = sparse.shape.size();
+  const int64_t* coordinates = sparse.indices.data<int64_t>();
+  const auto less = [=](int64_t i, int64_t j) {
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      const int64_t a = coordinates[i * rank + axis];
+      const int64_t b = coordinates[j * rank + axis];
+      if (a != b) return a < b;
+    }
+    return false;
+  };
+  int64_t ordered = 1;
+  while (ordered < count && !less(ordered, ordered - 1)) ++ordered;
+  if (ordered >= count) {
+    c.set_output(0, sparse.indices);
+    return SetOutput(c, 1, Tensor(sparse.values).Frozen());
+  }
+  std::vector<int64_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), less);
+  c.set_output(0, TakeRows(sparse.indices, order, {rank}));
+  return SetOutput(c, 1, TakeRows(sparse.values, order, {}));
+}
+
+StatusOr<Shapes> SlicedShapes(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(const Shape indices, IndicesShape(c));
+  const Shape axes = {indices[1]};
+  if (!axes.CompatibleWith(c.shape(3)) || !axes.CompatibleWith(c.shape(4))) {
+    return InvalidArgument("Expected start and size to be vectors of length ", axes[0], ", but got shapes ", c.shape(3),
+                           " and ", c.shape(4));
+  }
+  return Shapes{axes.Inserting(0, Shape::kUnknown), {Shape::kUnknown}, axes};
+}
+
+// The slice may reach beyond the tensor, and is then cut short.
+Status Slice(KernelContext& c) {
+  const SparseTensor sparse = SparseInput(c);
+  GM_ASSIGN_OR_RETURN(Shape shape, ToShape(sparse.shape));
+  const int rank = shape.rank();
+  const Ints start = c.ints(3);
+  const Ints size = c.ints(4);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (start[axis] < 0 || size[axis] < 0) return InvalidArgument("start and size must not be negative");
+    shape[axis] = std::clamp<int64_t>(shape[axis] - start[axis], 0, size[axis]);
+  }
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < sparse.values.size(); ++i) {
+    const int64_t* place = sparse.indices.data<int64_t>() + i * rank;
+    int axis = 0;
+    while (axis < rank && place[axis] >= start[axis] && place[axis] - start[axis] < size[axis]) ++axis;
+    if (axis == rank) kept.push_back(i);
+  }
+  Tensor& indices = c.set_output(0, TakeRows(sparse.indices, kept, {rank}));
+  if (indices.size() > 0) CombineInto<formula::Sub>(indices, c.input(3));
+  c.set_output(1, TakeRows(sparse.values, kept, {}));
+  return SetInts(c, 2, {rank}, shape.dims());
 }
 
 StatusOr<Shapes> SparseReshapeShapes(const ShapeContext& c) {
-  GM_ASSIGN_OR_RETURN(const Shape indices, CoordinatesShape(c, 1));
+  GM_ASSIGN_OR_RETURN(const Shape indices, IndicesShape(c.shape(0), Shape::UnknownRank(), c.shape(1)));
   GM_ASSIGN_OR_RETURN(const Shape sizes, WithRank(c.shape(2), 1, "new_shape"));
   return Shapes{sizes.Inserting(0, indices[0]), sizes};
 }
@@ -41,16 +127,12 @@ Status SparseReshape(KernelContext& c) {
 }
 
 StatusOr<Shapes> FilledRowsShapes(const ShapeContext& c) {
-  GM_ASSIGN_OR_RETURN(const Shape indices, CoordinatesShape(c, 2));
-  GM_ASSIGN_OR_RETURN(const Shape values, WithRank(c.shape(1), 1, "values"));
+  GM_ASSIGN_OR_RETURN(const Shape indices, IndicesShape(c));
   GM_RETURN_IF_ERROR(WithRank(c.shape(3), 0, "default_value").status());
-  if (!values.CompatibleWith({indices[0]})) {
-    return InvalidArgument("There are ", values[0], " values for ", indices[0], " indices");
-  }
   if (indices[1] == 0) return InvalidArgument("Dense shape cannot be empty.");
   const int64_t rows = c.value(2) != nullptr ? c.value(2)->item<int64_t>() : Shape::kUnknown;
   if (c.value(2) != nullptr && rows < 0) return InvalidArgument("Dimension ", rows, " must be >= 0");
-  return Shapes{{Shape::kUnknown, indices[1]}, {Shape::kUnknown}, {rows}, values};
+  return Shapes{{Shape::kUnknown, indices[1]}, {Shape::kUnknown}, {rows}, {indices[0]}};
 }
 
 // Orders the elements by row, and otherwise leaves their order alone.
@@ -82,6 +164,24 @@ Status FillEmptyRows(KernelContext& c) {
   }
   ScatterRows(c.input(1), places, 1, values);
   return OkStatus();
+}
+
+StatusOr<Shapes> FillGradientShapes(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(const Shape places, WithRank(c.shape(0), 1, "reverse_index_map"));
+  GM_RETURN_IF_ERROR(CheckVector(c, 1, "grad_values"));
+  return Shapes{places, Shape()};
+}
+
+// The elements that were given keep their gradients, and the default gets the rest.
+Status FillGradient(KernelContext& c) {
+  const Tensor& gradient = c.input(1);
+  GM_ASSIGN_OR_RETURN(const Rows places, CheckedRows(c.input(0), gradient.size()));
+  c.set_output(0, TakeRows(gradient, places, {}));
+  Tensor rest = gradient.Clone();
+  const DType dtype = gradient.dtype();
+  ScatterRows(Tensor::Zeros(dtype, {std::ssize(places)}), places, 1, rest);
+  const Reducer sum = Reducer::Of<formula::Add>(dtype, AccumulatorOf(dtype));
+  return SetOutput(c, 1, CastTo(dtype, ReduceAxes(sum, std::move(rest), {true}, {})));
 }
 
 StatusOr<Shapes> SetOperationShapes(const ShapeContext& c) {
@@ -145,6 +245,23 @@ Status SetOperation(KernelContext& c) {
 
 void AddSparseOps(OpRegistry& ops) {
   ops.Add(
+         "SparseToDense<validate_indices: bool = true, T: plain|string, Tindices: int32|int64>(sparse_indices: "
+         "Tindices, "
+         "output_shape: Tindices, sparse_values: T, default_value: T) -> (dense: T)")
+      .Shape(DenseShape)
+      .Kernel(ToDense);
+  ops.Add(
+         "SparseReorder<T>(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, "
+         "output_values: T)")
+      .Shape(ReorderedShapes)
+      .Kernel(Reorder);
+  ops.Add(
+         "SparseSlice<T>(indices: int64, values: T, shape: int64, start: int64, size: int64) -> (output_indices: "
+         "int64, "
+         "output_values: T, output_shape: int64)")
+      .Shape(SlicedShapes)
+      .Kernel(Slice);
+  ops.Add(
          "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) -> (output_indices: int64, "
          "output_shape: int64)")
       .Shape(SparseReshapeShapes)
@@ -154,6 +271,11 @@ void AddSparseOps(OpRegistry& ops) {
          "int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64)")
       .Shape(FilledRowsShapes)
       .Kernel(FillEmptyRows);
+  ops.Add(
+         "SparseFillEmptyRowsGrad<T: numeric>(reverse_index_map: int64, grad_values: T) -> (d_values: T, "
+         "d_default_value: T)")
+      .Shape(FillGradientShapes)
+      .Kernel(FillGradient);
   // validate_indices speaks of sparse inputs, and this op has none.
   ops.Add(
          "DenseToDenseSetOperation<set_operation: 'a-b'|'b-a'|'intersection'|'union', validate_indices: bool = true, "

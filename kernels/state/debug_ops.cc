@@ -29,7 +29,7 @@ std::string Summary(const Tensor& tensor, int64_t limit) {
   for (int64_t index = 0; index < shown; ++index) {
     const int brackets = brackets_at(index);
     if (index > 0) text += brackets > 0 ? std::string(brackets, ']') : " ";
-    text.append(brackets, '[').append(ElementText(tensor, index));
+    text.append(brackets, '[').append(ElementText(tensor, index, Digits::kExact));
   }
   if (shown > 0 && tensor.rank() > 1) text.append(brackets_at(shown) == 0 ? "..." : "").append(tensor.rank() - 1, ']');
   return shown < tensor.size() ? text + "..." : text;
@@ -127,7 +127,8 @@ StatusOr<KernelFunction> MakeStringFormat(const KernelSetup& setup) {
   }
   return [pieces = std::move(pieces), summarize = setup.attr<int64_t>("summarize")](KernelContext& c) {
     std::string text = pieces[0];
-    for (int i = 0; i < c.num_inputs(); ++i) text.append(TensorText(c.input(i), summarize)).append(pieces[i + 1]);
+    for (int i = 0; i < c.num_inputs(); ++i)
+      text.append(TensorText(c.input(i), summarize, Digits::kExact)).append(pieces[i + 1]);
     c.set_output(0, Tensor::Scalar(std::move(text)));
     return OkStatus();
   };

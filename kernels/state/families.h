@@ -7,6 +7,7 @@
 namespace graphmill::kernels {
 
 // The parts of AddStateOps(), each in the file of its name.
+void AddAccumulatorOps(OpRegistry& ops);
 void AddDebugOps(OpRegistry& ops);
 void AddListElementOps(OpRegistry& ops);
 void AddListTensorOps(OpRegistry& ops);

@@ -1,5 +1,9 @@
 #include "kernels/state/queue.h"
 
+#include <random>
+
+#include "kernels/math/distributions.h"
+
 namespace graphmill::kernels {
 namespace {
 
@@ -8,21 +12,17 @@ void MoveFirst(Queue::Elements& from, Queue::Elements& to) {
   from.pop_front();
 }
 
+// TensorFlow's numbers for these seeds. Two of 0 ask for different ones every time.
+std::function<uint32_t()> RandomWords(const std::array<int64_t, 2>& seeds) {
+  formula::RandomPosition first{static_cast<uint64_t>(seeds[0]), static_cast<uint64_t>(seeds[1]), 0};
+  if (std::random_device entropy; first.key == 0 && first.high == 0) first = {entropy(), entropy(), 0};
+  return [bits = formula::RandomBits(first)]() mutable { return bits.Next(); };
+}
+
 }  // namespace
 
-template <class Change>
-void Queue::Update(Change change) {
-  Requests finished;
-  {
-    const std::lock_guard lock(mutex_);
-    change();
-    while (ServeEnqueue() || ServeDequeue()) continue;
-    finished.swap(finished_);
-  }
-  for (Request& request : finished) {
-    if (request.ticket) request.cancellation->Unsubscribe(*request.ticket);
-    std::move(request.done)(request.status.ok() ? StatusOr<Elements>(std::move(request.elements)) : request.status);
-  }
+Queue::Queue(ResourceName name, Options options) : WaitingResource(std::move(name)), options_(std::move(options)) {
+  if (options_.shuffles) random_ = RandomWords(options_.seeds);
 }
 
 int64_t Queue::size() const {
@@ -30,15 +30,20 @@ int64_t Queue::size() const {
   return std::ssize(elements_);
 }
 
+bool Queue::closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
 void Queue::Enqueue(Elements elements, Cancellation& cancellation, Done done) {
   Update([&] {
-    const Status refusal = closed_ ? Cancelled("FIFOQueue '", name().name, "' is closed.") : OkStatus();
+    const Status refusal = closed_ ? Cancelled(Title(), " is closed.") : OkStatus();
     Admit(enqueues_, {&cancellation, std::move(done), std::move(elements)}, refusal);
   });
 }
 
 void Queue::Dequeue(int64_t least, int64_t most, Cancellation& cancellation, Done done) {
-  Update([&] { Admit(dequeues_, {&cancellation, std::move(done), {}, least, most}, OkStatus()); });
+  Update([&] { Admit(dequeues_, {&cancellation, std::move(done), {}, least, most}); });
 }
 
 Status Queue::Close(bool cancel_pending_enqueues) {
@@ -53,7 +58,7 @@ Status Queue::Close(bool cancel_pending_enqueues) {
 
 void Queue::Clear() {
   Update([&] {
-    const Status reason = Cancelled("FIFOQueue '", name().name, "' was reset");
+    const Status reason = Cancelled(Title(), " was reset");
     FinishAll(enqueues_, reason);
     FinishAll(dequeues_, reason);
     elements_.clear();
@@ -61,32 +66,14 @@ void Queue::Clear() {
   });
 }
 
-void Queue::Admit(Requests& waiting, Request request, const Status& refusal) {
-  const auto added = waiting.insert(waiting.end(), std::move(request));
-  if (!refusal.ok()) return Finish(waiting, added, refusal);
-  added->id = next_id_++;
-  const StatusOr<Cancellation::Ticket> ticket =
-      added->cancellation->Subscribe([self = shared_from_this(), &waiting, id = added->id](const Status& reason) {
-        self->Update([&] {
-          const auto found = std::ranges::find(waiting, id, &Request::id);
-          if (found != waiting.end()) self->Finish(waiting, found, reason);
-        });
-      });
-  if (!ticket.ok()) return Finish(waiting, added, ticket.status());
-  added->ticket = *ticket;
+std::string Queue::Title() const {
+  return Cat(options_.shuffles ? "RandomShuffleQueue '" : "FIFOQueue '", name().name, "'");
 }
 
-void Queue::Finish(Requests& waiting, Requests::iterator request, Status status) {
-  if (&waiting == &dequeues_ && !status.ok()) {
-    elements_.insert(elements_.begin(), std::move_iterator(request->elements.begin()),
-                     std::move_iterator(request->elements.end()));
-  }
-  request->status = std::move(status);
-  finished_.splice(finished_.end(), waiting, request);
-}
-
-void Queue::FinishAll(Requests& waiting, const Status& status) {
-  while (!waiting.empty()) Finish(waiting, waiting.begin(), status);
+void Queue::Withdraw(const Line& line, Request& request) {
+  if (&line != &dequeues_) return;
+  elements_.insert(elements_.begin(), std::move_iterator(request.elements.begin()),
+                   std::move_iterator(request.elements.end()));
 }
 
 // Moves one element of the first enqueue, or finishes it. Returns false if it can do neither.
@@ -108,18 +95,25 @@ bool Queue::ServeDequeue() {
   if (dequeues_.empty()) return false;
   Request& request = dequeues_.front();
   const int64_t gathered = std::ssize(request.elements);
-  if (gathered < request.most && !elements_.empty()) {
-    MoveFirst(elements_, request.elements);
+  if (gathered < request.most && std::ssize(elements_) > (closed_ ? 0 : options_.reserve)) {
+    MoveNext(request.elements);
   } else if (gathered >= (closed_ ? request.least : request.most)) {
     Finish(dequeues_, dequeues_.begin(), OkStatus());
   } else if (closed_) {
     Finish(dequeues_, dequeues_.begin(),
-           OutOfRange("FIFOQueue '", name().name, "' is closed and has insufficient elements (requested ", request.most,
-                      ", current size ", gathered, ")"));
+           OutOfRange(Title(), " is closed and has insufficient elements (requested ", request.most, ", current size ",
+                      gathered, ")"));
   } else {
     return false;
   }
   return true;
+}
+
+void Queue::MoveNext(Elements& to) {
+  if (!options_.shuffles) return MoveFirst(elements_, to);
+  std::swap(elements_[random_() % elements_.size()], elements_.back());
+  to.push_back(std::move(elements_.back()));
+  elements_.pop_back();
 }
 
 }  // namespace graphmill::kernels

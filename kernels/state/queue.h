@@ -1,47 +1,38 @@
 #pragma once
 
-#include <deque>
-#include <list>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <vector>
+#include <array>
+#include <functional>
 
-#include <absl/functional/any_invocable.h>
-
-#include "common/resource.h"
-#include "common/tensor.h"
-#include "kernels/cancellation.h"
+#include "kernels/state/waiting_resource.h"
 
 namespace graphmill::kernels {
 
-// A first-in, first-out queue of tuples, which outlives steps. Thread-safe, and no call blocks: a request that cannot
-// be met waits its turn, and is finished by whichever call makes that possible.
+// A queue of tuples, which outlives steps. They leave in the order in which they came, or at random. Thread-safe, and
+// no call blocks.
 //
 // Elements move one at a time, so a request may be larger than the capacity. A dequeue that fails puts back what it
 // had gathered; an enqueue that fails leaves in what it had added.
-class Queue final : public Resource, public std::enable_shared_from_this<Queue> {
+class Queue final : public WaitingResource {
  public:
   static constexpr char kKind[] = "queue";
-
-  using Element = std::vector<Tensor>;
-  using Elements = std::deque<Element>;
-
-  // Called exactly once, with no lock held, perhaps before the request returns. An enqueue gets no elements.
-  using Done = absl::AnyInvocable<void(StatusOr<Elements>) &&>;
 
   struct Options {
     std::vector<DType> dtypes;
     std::vector<Shape> shapes;  // One for each component, or none if they may vary.
     int64_t capacity;           // -1 for no bound.
+    bool shuffles = false;
+    // Of one that shuffles:
+    int64_t reserve = 0;  // It holds back this many until it is closed, so that there is a choice.
+    std::array<int64_t, 2> seeds{};
   };
 
-  Queue(ResourceName name, Options options) : Resource(std::move(name)), options_(std::move(options)) {}
+  Queue(ResourceName name, Options options);
 
   const Options& options() const { return options_; }
   int64_t size() const;
+  bool closed() const;
 
-  // The elements must fit the options. `cancellation` must last until `done` is called.
+  // The elements must fit the options. `cancellation` must last until `done` is called, which gets no elements.
   void Enqueue(Elements elements, Cancellation& cancellation, Done done);
 
   // Waits for `most` elements. Once the queue is closed it settles for `least`, or fails with OUT_OF_RANGE.
@@ -54,36 +45,20 @@ class Queue final : public Resource, public std::enable_shared_from_this<Queue> 
   void Clear() override;
 
  private:
-  struct Request {
-    Cancellation* cancellation;
-    Done done;
-    Elements elements;  // Still to add, or gathered so far.
-    int64_t least = 0;
-    int64_t most = 0;
-    int64_t id = 0;
-    std::optional<Cancellation::Ticket> ticket;
-    Status status;
-  };
-  using Requests = std::list<Request>;
-
-  // Runs `change` under the lock and serves whoever can now be served. Then, without it, reports what has finished.
-  template <class Change>
-  void Update(Change change);
+  std::string Title() const;
 
   // These need the lock.
-  void Admit(Requests& waiting, Request request, const Status& refusal);
-  void Finish(Requests& waiting, Requests::iterator request, Status status);
-  void FinishAll(Requests& waiting, const Status& status);
+  bool Serve() override { return ServeEnqueue() || ServeDequeue(); }
+  void Withdraw(const Line& line, Request& request) override;
   bool ServeEnqueue();
   bool ServeDequeue();
+  void MoveNext(Elements& to);
 
   const Options options_;
-  mutable std::mutex mutex_;
+  std::function<uint32_t()> random_;
   Elements elements_;
-  Requests enqueues_;
-  Requests dequeues_;
-  Requests finished_;  // Empty whenever the lock is free.
-  int64_t next_id_ = 0;
+  Line enqueues_;  // Their elements are those still to add.
+  Line dequeues_;  // Theirs are those gathered so far.
   bool closed_ = false;
 };
 

@@ -17,14 +17,29 @@ Status CheckSameOptions(const Queue& queue, const Queue::Options& wanted) {
   };
   const Queue::Options& options = queue.options();
   GM_RETURN_IF_ERROR(differs("capacity", Cat(options.capacity), Cat(wanted.capacity)));
+  const auto order = [](const Queue::Options& of) {
+    if (!of.shuffles) return std::string("FIFO");
+    return Cat("random, with min_after_dequeue ", of.reserve, " and seeds ", Join(of.seeds, ", "));
+  };
+  // Seeds of 0 make no demand.
+  Queue::Options agreed = wanted;
+  if (wanted.seeds == std::array<int64_t, 2>{}) agreed.seeds = options.seeds;
+  GM_RETURN_IF_ERROR(differs("order", order(options), order(agreed)));
   GM_RETURN_IF_ERROR(differs("component types", Join(options.dtypes, ", "), Join(wanted.dtypes, ", ")));
   return differs("component shapes", Join(options.shapes, ", "), Join(wanted.shapes, ", "));
 }
 
+template <bool kShuffles>
 StatusOr<KernelFunction> MakeQueue(const KernelSetup& setup) {
-  const Queue::Options options{setup.attr<std::vector<DType>>("component_types"),
-                               setup.attr<std::vector<Shape>>("shapes"),
-                               std::max<int64_t>(setup.attr<int64_t>("capacity"), -1)};
+  Queue::Options options{setup.attr<std::vector<DType>>("component_types"), setup.attr<std::vector<Shape>>("shapes"),
+                         std::max<int64_t>(setup.attr<int64_t>("capacity"), -1), kShuffles};
+  if (kShuffles) {
+    options.reserve = setup.attr<int64_t>("min_after_dequeue");
+    options.seeds = {setup.attr<int64_t>("seed"), setup.attr<int64_t>("seed2")};
+    if (options.reserve < 0 || (options.capacity >= 0 && options.reserve >= options.capacity)) {
+      return InvalidArgument("min_after_dequeue ", options.reserve, " must be >= 0 and < capacity ", options.capacity);
+    }
+  }
   if (!options.shapes.empty() &&
       (options.shapes.size() != options.dtypes.size() || !std::ranges::all_of(options.shapes, &Shape::fully_known))) {
     return InvalidArgument("A queue of ", options.dtypes.size(), " components needs as many fully defined shapes, not ",
@@ -73,7 +88,7 @@ StatusOr<Queue::Elements> ElementsToEnqueue(KernelContext& c, const Queue::Optio
 }
 
 // Each component of the elements, stacked.
-StatusOr<std::vector<Tensor>> Batch(const Queue::Options& options, Queue::Elements elements) {
+StatusOr<std::vector<Tensor>> Batch(const Queue::Options& options, Queue::Elements& elements) {
   std::vector<Tensor> batch(options.dtypes.size());
   std::vector<Tensor> items(elements.size());
   for (size_t i = 0; i < batch.size(); ++i) {
@@ -83,34 +98,19 @@ StatusOr<std::vector<Tensor>> Batch(const Queue::Options& options, Queue::Elemen
   return batch;
 }
 
-// A request takes `done` with it, unless it fails before it reaches the queue.
-using Request = Status (*)(KernelContext&, Completion& done);
-
-template <Request kRequest>
-void Waiting(KernelContext& c, Completion done) {
-  const Status status = CatchOutOfMemory([&] { return kRequest(c, done); });
-  if (done != nullptr) std::move(done)(status);
-}
-
 template <bool kBatched>
 Status Enqueue(KernelContext& c, Completion& done) {
   GM_ASSIGN_OR_RETURN(Queue * queue, QueueFor(c, "Tcomponents"));
   GM_ASSIGN_OR_RETURN(Queue::Elements elements, ElementsToEnqueue(c, queue->options(), kBatched));
   queue->Enqueue(std::move(elements), c.step().cancellation(),
-                 [done = std::exchange(done, nullptr)](const StatusOr<Queue::Elements>& result) mutable {
-                   if (!result.ok()) return std::move(done)(result.status());
-                   std::move(done)(std::vector<Tensor>());
-                 });
+                 Completing(done, [](Queue::Elements&) { return std::vector<Tensor>(); }));
   return OkStatus();
 }
 
 Status DequeueOne(KernelContext& c, Completion& done) {
   GM_ASSIGN_OR_RETURN(Queue * queue, QueueFor(c, "component_types"));
   queue->Dequeue(1, 1, c.step().cancellation(),
-                 [done = std::exchange(done, nullptr)](StatusOr<Queue::Elements> result) mutable {
-                   if (!result.ok()) return std::move(done)(result.status());
-                   std::move(done)(std::move(result->front()));
-                 });
+                 Completing(done, [](Queue::Elements& taken) { return std::move(taken.front()); }));
   return OkStatus();
 }
 
@@ -120,22 +120,23 @@ Status DequeueBatch(KernelContext& c, Completion& done) {
   GM_ASSIGN_OR_RETURN(const int64_t count, c.ScalarInt(1, "n"));
   if (count < 0) return InvalidArgument(c.op().name, " requested ", count, " < 0 elements");
   if (queue->options().shapes.empty()) {
-    return InvalidArgument("FIFOQueue's DequeueMany and DequeueUpTo require the components to have specified shapes.");
+    return InvalidArgument("A queue's DequeueMany and DequeueUpTo require the components to have specified shapes.");
   }
   // The queue makes this call itself, so its options are still there.
-  auto finish = [&options = queue->options(),
-                 done = std::exchange(done, nullptr)](StatusOr<Queue::Elements> result) mutable {
-    if (!result.ok()) return std::move(done)(result.status());
-    std::move(done)(CatchOutOfMemory([&] { return Batch(options, *std::move(result)); }));
-  };
+  const auto batch = [queue](Queue::Elements& taken) { return Batch(queue->options(), taken); };
   queue->Dequeue(kSettlesForFewer ? std::min<int64_t>(count, 1) : count, count, c.step().cancellation(),
-                 std::move(finish));
+                 Completing(done, batch));
   return OkStatus();
 }
 
 Status Size(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Queue* queue, c.resource<Queue>(0));
   return SetOutput(c, 0, FromInts(DType::kInt32, {}, Ints{queue->size()}));
+}
+
+Status IsClosed(KernelContext& c) {
+  GM_ASSIGN_OR_RETURN(const Queue* queue, c.resource<Queue>(0));
+  return SetOutput(c, 0, Tensor::Scalar(queue->closed()));
 }
 
 Status Close(KernelContext& c) {
@@ -146,17 +147,19 @@ Status Close(KernelContext& c) {
 }  // namespace
 
 void AddQueueOps(OpRegistry& ops) {
-  ops.Add(
-         "FIFOQueueV2<component_types: list(type) >= 1, shapes: list(shape) = [], capacity: int = -1,"
-         " container: string = '', shared_name: string = ''>() -> (handle: resource)")
-      .Stateful()
-      .StaticShape(ScalarOutputs)
-      .PreparedKernel(MakeQueue);
-  ops.Add("QueueSizeV2(handle: resource) -> (size: int32)").Stateful().StaticShape(ScalarOutputs).Kernel(Size);
-  ops.Add("QueueCloseV2<cancel_pending_enqueues: bool = false>(handle: resource) -> ()")
-      .Stateful()
-      .StaticShape(ScalarOutputs)
-      .Kernel(Close);
+  const auto add_prompt = [&](std::string_view signature) {
+    return ops.Add(signature).Stateful().StaticShape(ScalarOutputs);
+  };
+  const auto making = [](const char* name, const char* attrs) {
+    return Cat(name, "<component_types: list(type) >= 1, shapes: list(shape) = [], capacity: int = -1,", attrs,
+               " container: string = '', shared_name: string = ''>() -> (handle: resource)");
+  };
+  add_prompt(making("FIFOQueueV2", "")).PreparedKernel(MakeQueue<false>);
+  add_prompt(making("RandomShuffleQueueV2", " min_after_dequeue: int = 0, seed: int = 0, seed2: int = 0,"))
+      .PreparedKernel(MakeQueue<true>);
+  add_prompt("QueueSizeV2(handle: resource) -> (size: int32)").Kernel(Size);
+  add_prompt("QueueIsClosedV2(handle: resource) -> (is_closed: bool)").Kernel(IsClosed);
+  add_prompt("QueueCloseV2<cancel_pending_enqueues: bool = false>(handle: resource) -> ()").Kernel(Close);
 
   const auto add = [&](const std::string& signature, WaitingKernelFunction kernel) {
     ops.Add(signature).Stateful().StaticShape(UnknownOutputs).WaitingKernel(std::move(kernel));

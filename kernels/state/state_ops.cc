@@ -5,6 +5,7 @@
 namespace graphmill::kernels {
 
 void AddStateOps(OpRegistry& ops) {
+  AddAccumulatorOps(ops);
   AddDebugOps(ops);
   AddListElementOps(ops);
   AddListTensorOps(ops);

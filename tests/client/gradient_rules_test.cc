@@ -186,6 +186,8 @@ TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
   without.insert({"MaxPoolGrad", "MaxPoolGradV2"});
   without.insert("RandomShuffle");  // It does not tell the order that it chose.
   without.insert("ReduceDataset");  // Datasets carry no gradients.
+  // Their only floating-point inputs are defaults for missing data.
+  without.insert({"DecodeCSV", "LookupTableFindV2", "ParseExample", "ParseExampleV2"});
   for (const auto& [name, def] : kBuiltInOps) {
     const auto may_be_floating = [&signature = def.signature](const kernels::ArgSpec& arg) {
       if (arg.is_ref || arg.type_attr.empty()) return FloatingTypes::kSet.contains(arg.dtype) && !arg.is_ref;

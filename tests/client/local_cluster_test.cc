@@ -39,8 +39,8 @@ std::string WriteScript(const ScratchFolder& folder, const std::string& body) {
   return path;
 }
 
-client::FileDescriptor ListenAt(const std::string& address) {
-  client::FileDescriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+FileDescriptor ListenAt(const std::string& address) {
+  FileDescriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
   setsockopt(listener.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   const uint16_t port = std::stoi(address.substr(address.find(':') + 1));
@@ -90,7 +90,7 @@ TEST(LocalCluster, MovesToOtherPortsIfOneIsTaken) {
   std::string config;
   std::getline(std::ifstream(folder.path("config")), config);
   const std::string taken = Must(ParseTfConfig(config)).cluster.at(kWorker);
-  const client::FileDescriptor stranger = ListenAt(taken);
+  const FileDescriptor stranger = ListenAt(taken);
   std::ofstream(folder.path("go")) << "\n";
 
   EXPECT_NE(Must(starting.get()).spec().at(kWorker), taken);

@@ -76,10 +76,32 @@ std::vector<GradientCase> SelectionCases() {
          return OneHot({2, -1}, 3, {.dtype = float64, .on = x[0], .off = x[1], .axis = 0});
        }},
       {"SparseFillEmptyRows",
-       {"SparseFillEmptyRows"},
+       {"SparseFillEmptyRows", "SparseFillEmptyRowsGrad"},
        Samples({{2}, {}}),
        [](X x) {
          return Ops("SparseFillEmptyRows", {{{3, 0}, {1, 1}}, x[0], {4, 2}, x[1]})[1];
+       }},
+      {"SparseToDense",
+       {"SparseToDense"},
+       Samples({{2}, {}, {}}),
+       [](X x) {
+         return Op("SparseToDense", {{{0, 1}, {2, 0}}, {3, 2}, x[0], x[1]}) *
+                Op("SparseToDense", {1, Constant({2}), x[2], x[1]});
+       }},
+      {"SparseReorderAndSlice",
+       {"SparseReorder", "SparseSlice"},
+       Samples({{3}}),
+       [](X x) {
+         const Values sorted = Ops("SparseReorder", {{{2, 0}, {0, 1}, {1, 1}}, x[0], {3, 2}});
+         return Ops("SparseSlice", {sorted[0], sorted[1], {3, 2}, {1, 0}, {2, 2}})[1];
+       }},
+      {"SparseTensorDenseMatMul",
+       {"SparseTensorDenseMatMul"},
+       Samples({{3}, {3, 2}}, complex128),
+       [](X x) {
+         const Value indices = Constant({{0, 2}, {1, 0}, {1, 2}});
+         const Value y = Op("SparseTensorDenseMatMul", {indices, x[0], {2, 3}, x[1]});
+         return Op("SparseTensorDenseMatMul", {indices, x[0], {2, 3}, y}, {{"adjoint_a", true}, {"adjoint_b", true}});
        }},
       {"ScatterNd",
        {"ScatterNd"},

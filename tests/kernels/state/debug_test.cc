@@ -51,6 +51,8 @@ TEST(DebugOps, StringFormatFillsEachPlaceholder) {
   const Attrs attrs = {{"template", std::string("%s and %s!")}, {"summarize", int64_t{1}}};
   EXPECT_THAT(op("StringFormat", {Vector({1, 2, 3}), Scalar<std::string>("x")}, attrs),
               IsTensor(Scalar<std::string>("[1 ... 3] and \"x\"!")));
+  EXPECT_THAT(op("StringFormat", {Vector({0.1F, 1.0F / 3}), Scalar(1.0 / 3)}, attrs),
+              IsTensor(Scalar<std::string>("[0.1 0.333333343] and 0.33333333333333331!")));
   EXPECT_THAT(op.Run("StringFormat", {Scalar(1)}, attrs), IsInvalid("must match: 2 vs. 1"));
 }
 

@@ -121,5 +121,101 @@ TEST_F(QueueOps, NameWhatIsWrong) {
               FailsWith(StatusCode::kResourceExhausted, "cannot hold"));
 }
 
+TEST(ShuffleQueue, HoldsBackItsReserveUntilItIsClosed) {
+  OpRunner op;
+  Attrs attrs = {{"shapes", std::vector{Shape()}}, {"min_after_dequeue", int64_t{3}}, {"seed", int64_t{7}}};
+  attrs.Set("component_types", std::vector{DType::kInt32});
+  const Tensor queue = op("RandomShuffleQueueV2", {}, attrs);
+  op("QueueEnqueueManyV2", {queue, Vector({0, 1, 2, 3, 4, 5})});
+  Pending all = op.Start("QueueDequeueManyV2", {queue, Scalar(6)}, kInts);
+  EXPECT_TRUE(Waits(all));
+  EXPECT_THAT(op("QueueSizeV2", {queue}), IsTensor(Scalar(3)));
+  EXPECT_THAT(op("QueueIsClosedV2", {queue}), IsTensor(Scalar(false)));
+  op("QueueCloseV2", {queue});
+  EXPECT_THAT(Must(all.get())[0], IsTensor(Vector({3, 0, 2, 5, 1, 4})));  // TensorFlow's order for this seed.
+  EXPECT_THAT(op("QueueIsClosedV2", {queue}), IsTensor(Scalar(true)));
+  attrs.Set("capacity", int64_t{3});
+  EXPECT_THAT(op.Run("RandomShuffleQueueV2", {}, attrs), IsInvalid("min_after_dequeue 3 must be"));
+}
+
+const Attrs kFloats = {{"dtype", DType::kFloat}};
+
+Tensor Step(int64_t step) { return Scalar(step); }
+
+// The parameter is how the names of the ops begin: they take a resource, or a reference.
+class AccumulatorOps : public testing::TestWithParam<std::string> {
+ protected:
+  OpRunner::Result Apply(int64_t step, const Tensor& gradient) {
+    return op_.Run(GetParam() + "AccumulatorApplyGradient", {handle_, Step(step), gradient});
+  }
+  Pending Take(OpRunner& step, int count) {
+    return step.Start(GetParam() + "AccumulatorTakeGradient", {handle_, Scalar(count)}, kFloats);
+  }
+  int Count() { return op_(GetParam() + "AccumulatorNumAccumulated", {handle_}).item<int>(); }
+
+  OpRunner op_;
+  const Tensor handle_ = op_(GetParam() + "ConditionalAccumulator", {},
+                             {{"dtype", DType::kFloat}, {"shape", Shape{-1}}, {"shared_name", "sum"}});
+};
+
+INSTANTIATE_TEST_SUITE_P(, AccumulatorOps, testing::Values("Resource", ""));
+
+TEST_P(AccumulatorOps, ATakeWaitsForFreshGradientsAndEndsTheirStep) {
+  op_(GetParam() + "AccumulatorSetGlobalStep", {handle_, Step(5)});
+  Pending take = Take(op_, 2);
+  const Tensor kept = Vector({1.0F, 2.0F});
+  Must(Apply(5, kept));
+  Must(Apply(4, Vector({100.0F, 100.0F})));
+  EXPECT_TRUE(Waits(take));
+  Must(Apply(6, Vector({3.0F, 6.0F})));
+  EXPECT_THAT(Must(take.get())[0], IsTensor(Vector({2.0F, 4.0F})));
+  EXPECT_THAT(kept, IsTensor(Vector({1.0F, 2.0F})));
+  Must(Apply(5, kept));
+  EXPECT_EQ(Count(), 0);
+}
+
+TEST_P(AccumulatorOps, ACancelledTakeLosesNoGradient) {
+  Pending take = Take(op_, 2);
+  Must(Apply(0, Vector({1.0F})));
+  op_.step().cancellation().Cancel(DeadlineExceeded("too late"));
+  EXPECT_THAT(take.get(), FailsWith(StatusCode::kDeadlineExceeded, "too late"));
+  EXPECT_THAT(Take(op_, 1).get(), FailsWith(StatusCode::kDeadlineExceeded, "too late"));
+  EXPECT_EQ(Count(), 1);
+}
+
+TEST_P(AccumulatorOps, AResetWakesWhoeverWaits) {
+  Must(Apply(0, Vector({1.0F})));
+  Pending take = Take(op_, 2);
+  op_.step().session().shared->Clear("");
+  EXPECT_THAT(take.get(), FailsWith(StatusCode::kCancelled, "was reset"));
+  EXPECT_EQ(Count(), 0);
+}
+
+TEST_P(AccumulatorOps, NameWhatIsWrong) {
+  EXPECT_THAT(Apply(0, Scalar(1.0F)), IsInvalid("expected [?], got []"));
+  EXPECT_THAT(Apply(0, Vector({1.0})), IsInvalid("holds dense float gradients, not dense double"));
+  Must(Apply(0, Vector({1.0F})));
+  EXPECT_THAT(Apply(0, Vector({1.0F, 2.0F})), IsInvalid("expected [1], got [2]"));
+  EXPECT_THAT(Take(op_, 0).get(), IsInvalid("must be positive"));
+}
+
+TEST(SparseAccumulator, AveragesEachRowOverTheGradientsThatHaveIt) {
+  OpRunner op;
+  const Tensor handle = op("SparseConditionalAccumulator", {}, {{"dtype", DType::kFloat}, {"shape", Shape{9}}});
+  const auto apply = [&](std::initializer_list<int64_t> indices, std::initializer_list<float> values) {
+    return op.Run("SparseAccumulatorApplyGradient",
+                  {handle, Step(0), Vector(indices), Vector(values), Vector<int64_t>({9})},
+                  {{"has_known_shape", true}});
+  };
+  Must(apply({1, 4}, {1, 2}));
+  Must(apply({}, {}));
+  Must(apply({0, 4, 8}, {3, 6, 5}));
+  EXPECT_THAT(apply({9}, {1}), IsInvalid("exceeded limits"));
+  EXPECT_THAT(apply({1}, {1, 2}), IsInvalid("a row of values for each"));
+  EXPECT_THAT(Must(op.Run("SparseAccumulatorTakeGradient", {handle, Scalar(3)}, kFloats)),
+              testing::ElementsAre(IsTensor(Vector<int64_t>({0, 1, 4, 8})), IsTensor(Vector<float>({3, 1, 4, 5})),
+                                   IsTensor(Vector<int64_t>({9}))));
+}
+
 }  // namespace
 }  // namespace graphmill::test
