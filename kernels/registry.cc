@@ -10,6 +10,7 @@
 #include "kernels/io/checkpoint_ops.h"
 #include "kernels/math/math_ops.h"
 #include "kernels/nn/nn_ops.h"
+#include "kernels/older_ops.h"
 #include "kernels/state/state_ops.h"
 
 namespace graphmill::kernels {
@@ -70,6 +71,7 @@ OpRegistry& OpRegistry::Global() {
     AddNnOps(*ops);
     AddFeatureOps(*ops);
     AddStateOps(*ops);
+    AddOlderOps(*ops);
     return ops;
   }();
   return *registry;

@@ -188,6 +188,9 @@ TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
   without.insert("ReduceDataset");  // Datasets carry no gradients.
   // Their only floating-point inputs are defaults for missing data.
   without.insert({"DecodeCSV", "LookupTableFindV2", "ParseExample", "ParseExampleV2"});
+  // Older versions come from graphs that were frozen for inference.
+  without.insert({"BatchMatMul", "BiasAddV1", "Concat", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormGrad",
+                  "FusedBatchNormGradV2", "Inv", "TopK"});
   for (const auto& [name, def] : kBuiltInOps) {
     const auto may_be_floating = [&signature = def.signature](const kernels::ArgSpec& arg) {
       if (arg.is_ref || arg.type_attr.empty()) return FloatingTypes::kSet.contains(arg.dtype) && !arg.is_ref;
