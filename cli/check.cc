@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/graph_file.h"
+#include "client/model_file.h"
 #include "compiler/origin.h"
 #include "master/dry_run.h"
 
@@ -118,18 +119,48 @@ std::string Dot(const DryRun& run) {
   return text + "}\n";
 }
 
+std::string SignaturesText(const client::ModelFile& model) {
+  Rows rows;
+  for (const auto& [name, signature] : model.signatures) rows.push_back({OneLine(name), OneLine(ToString(signature))});
+  return Section("Signatures", rows);
+}
+
+// For a SavedModel: its loading and one signature, all as one step.
+StatusOr<compiler::StepSignature> StepToCheck(const client::ModelFile& model, const CheckOptions& options) {
+  GM_ASSIGN_OR_RETURN(const ModelSignature* signature, ChooseSignature(model, options.model));
+  compiler::StepSignature step{options.feeds, options.fetches};
+  if (signature != nullptr) {
+    if (step.fetches.empty()) step.fetches = client::NamesIn(signature->outputs);
+    if (step.feeds.empty()) step.feeds = client::NamesIn(signature->inputs);
+    for (std::string& name : step.feeds) {
+      GM_ASSIGN_OR_RETURN(name, client::TensorNamed(name, signature->inputs, "input"));
+    }
+    for (std::string& name : step.fetches) {
+      GM_ASSIGN_OR_RETURN(name, client::TensorNamed(name, signature->outputs, "output"));
+    }
+  }
+  for (const client::FedStep& load : model.loading) {
+    step.targets.insert(step.targets.end(), load.names.targets.begin(), load.names.targets.end());
+    for (const std::string& feed : load.names.feeds) {
+      if (std::ranges::find(step.feeds, feed) == step.feeds.end()) step.feeds.push_back(feed);
+    }
+  }
+  return step;
+}
+
 }  // namespace
 
 StatusOr<int> Check(const CheckOptions& options) {
-  master::DryRunOptions wanted{.soft_placement = options.soft_placement, .step = {options.feeds, options.fetches}};
+  master::DryRunOptions wanted{.soft_placement = options.soft_placement};
   if (options.cluster) {
     GM_ASSIGN_OR_RETURN(const ClusterSpec cluster, ReadClusterFlag(*options.cluster));
     if (cluster.empty()) return InvalidArgument("--cluster: it has no tasks");
     for (const auto& [task, address] : cluster) wanted.tasks.push_back(task);
   }
-  GM_ASSIGN_OR_RETURN(tensorflow::GraphDef graph, ReadGraph(options.graph));
-  GM_ASSIGN_OR_RETURN(const DryRun run, DryRun::Of(std::move(graph), std::move(wanted)));
-  GM_RETURN_IF_ERROR(Print(options.dot ? Dot(run) : PlacementText(run) + VerdictText(run)));
+  GM_ASSIGN_OR_RETURN(client::ModelFile model, ReadModel(options.model));
+  GM_ASSIGN_OR_RETURN(wanted.step, StepToCheck(model, options));
+  GM_ASSIGN_OR_RETURN(const DryRun run, DryRun::Of(std::move(model.graph), std::move(wanted)));
+  GM_RETURN_IF_ERROR(Print(options.dot ? Dot(run) : PlacementText(run) + SignaturesText(model) + VerdictText(run)));
   if (options.dot && !run.would_run()) std::cerr << VerdictText(run);
   return run.would_run() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,12 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "cli/graph_file.h"
 #include "common/status.h"
 
 namespace graphmill::cli {
 
 struct CheckOptions {
-  std::string graph;
+  ModelChoice model;
   std::optional<std::string> cluster;  // JSON, or the name of a file that holds it.
   std::vector<std::string> fetches;
   std::vector<std::string> feeds;

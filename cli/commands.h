@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/graph_file.h"
 #include "master/server.h"
 
 namespace graphmill::cli {
@@ -42,13 +43,14 @@ struct Feed {
 };
 
 struct RunOptions {
-  std::string graph;
-  std::vector<std::string> fetches;
+  ModelChoice model;
+  std::vector<std::string> fetches;  // "NAME" to print one, or "NAME=FILE" to save it.
   std::vector<Feed> feeds;
   std::vector<std::string> init_nodes;
   std::string target;  // Empty for a task inside this process.
   std::optional<std::string> trace_file;
   bool soft_placement = false;
+  int repeats = 0;
 };
 
 // Runs one step and prints what it fetched.

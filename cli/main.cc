@@ -91,15 +91,28 @@ Feed ParseFeed(const std::string& text) {
 
 std::string TargetProblem(const std::string& target) { return Cat(client::MasterStub::CheckTarget(target).message()); }
 
+void AddModel(CLI::App& command, ModelChoice& model) {
+  command.add_option("GRAPH", model.path, "A GraphDef, binary (.pb) or text (.pbtxt), or a SavedModel's folder")
+      ->required()
+      ->type_name("");
+  command.add_option("--signature", model.signature, "Which of a SavedModel's signatures (serving_default)")
+      ->type_name("NAME");
+  command.add_option("--tag", model.tags, "Which of a SavedModel's graphs (serve); may be repeated")
+      ->type_name("TAG")
+      ->allow_extra_args(false);
+}
+
 CLI::App& AddRun(CLI::App& app, RunOptions& options) {
   CLI::App& command = *app.add_subcommand("run", "Run one step of a graph and print what it fetches");
   const auto add_repeated = [&](const char* name, const char* type, const std::string& help, auto take) {
     return command.add_option(name, help)->type_name(type)->take_all()->each(take);
   };
-  command.add_option("GRAPH", options.graph, "A GraphDef, binary (.pb) or text (.pbtxt)")->required()->type_name("");
-  add_repeated("--fetch", "NAME", "A tensor to print; may be repeated", [&](const std::string& name) {
-    options.fetches.push_back(name);
-  })->required();
+  AddModel(command, options.model);
+  add_repeated("--fetch", "NAME[=FILE.npy]", "A tensor to print or save; may be repeated",
+               [&](const std::string& name) { options.fetches.push_back(name); });
+  command.callback([&] {
+    if (options.fetches.empty() && !IsSavedModel(options.model)) throw CLI::RequiredError("--fetch");
+  });
   add_repeated("--feed", "NAME=FILE.npy", "A value for a tensor; may be repeated",
                [&](const std::string& feed) { options.feeds.push_back(ParseFeed(feed)); });
   add_repeated("--init", "NODE", "A node to run beforehand, in a step of its own; may be repeated",
@@ -111,7 +124,12 @@ CLI::App& AddRun(CLI::App& app, RunOptions& options) {
   command.add_option("--trace", options.trace_file, "Save the step's RunMetadata, and print where each node ran")
       ->type_name("FILE");
   command.add_flag("--soft-placement", options.soft_placement, "Use the CPU for nodes that ask for a missing device");
-  command.footer("Example:\n  graphmill run model.pb --init init --feed x=x.npy --fetch y --trace step.pb");
+  command.add_option("--repeat", options.repeats, "Run the step this many times more, and print how long one takes")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000).description(""));
+  command.footer(R"(Example:
+  graphmill run model.pb --init init --feed x=x.npy --fetch y --trace step.pb
+  graphmill run saved_model --signature serving_default --feed images=images.npy)");
   return command;
 }
 
@@ -129,7 +147,7 @@ CLI::App& AddStats(CLI::App& app, StatsOptions& options) {
 
 CLI::App& AddCheck(CLI::App& app, CheckOptions& options) {
   CLI::App& command = *app.add_subcommand("check", "Say whether a graph would run, and where, without running it");
-  command.add_option("GRAPH", options.graph, "A GraphDef, binary (.pb) or text (.pbtxt)")->required()->type_name("");
+  AddModel(command, options.model);
   command.add_option("--cluster", options.cluster, "The tasks to place it on, instead of those that it names")
       ->type_name("JSON|FILE");
   command.add_option("--fetch", options.fetches, "Check only the step that fetches this; may be repeated")

@@ -179,4 +179,31 @@ StatusOr<Tensor> ParseNpy(std::string_view file) {
   return tensor;
 }
 
+StatusOr<std::string> FormatNpy(const Tensor& tensor) {
+  constexpr size_t kAlignment = 64;
+  constexpr size_t kBeforeDict = kMagic.size() + 4;
+  size_t width = 1;
+  std::string descr;
+  if (tensor.dtype() == DType::kString) {
+    for (const std::string& text : tensor.elements<std::string>()) width = std::max(width, text.size());
+    descr = Cat("|S", width);
+  } else {
+    const auto* type = std::ranges::find(kPlainTypes, tensor.dtype(), &std::pair<std::string_view, DType>::second);
+    if (type == std::end(kPlainTypes)) return InvalidArgument("NumPy has no dtype for a ", tensor.dtype());
+    descr = Cat("<", type->first);
+  }
+  std::string dict = Cat("{'descr': '", descr, "', 'fortran_order': False, 'shape': (",
+                         Join(tensor.shape().dims(), ", "), tensor.rank() == 1 ? ",), }" : "), }");
+  dict.append(kAlignment - 1 - (kBeforeDict + dict.size()) % kAlignment, ' ') += '\n';
+  std::string file(kMagic);
+  file += {1, 0, static_cast<char>(dict.size()), static_cast<char>(dict.size() >> 8)};
+  file += dict;
+  if (tensor.dtype() != DType::kString) {
+    file.append(reinterpret_cast<const char*>(tensor.raw()), tensor.bytes());
+    return file;
+  }
+  for (const std::string& text : tensor.elements<std::string>()) file.append(text).append(width - text.size(), '\0');
+  return file;
+}
+
 }  // namespace graphmill::cli

@@ -84,13 +84,6 @@ struct StepDescription {
   Connection::Step run;
 };
 
-}  // namespace internal
-
-namespace {
-
-using internal::Connection;
-using internal::Exporter;
-
 tensorflow::ConfigProto ToConfig(const SessionOptions& options) {
   tensorflow::ConfigProto config;
   config.set_allow_soft_placement(options.soft_placement);
@@ -100,6 +93,14 @@ tensorflow::ConfigProto ToConfig(const SessionOptions& options) {
   for (const std::string& filter : options.device_filters) config.add_device_filters(filter);
   return config;
 }
+
+}  // namespace internal
+
+namespace {
+
+using internal::Connection;
+using internal::Exporter;
+using internal::ToConfig;
 
 Tensor TensorFor(const Value& feed, const Operand& value) {
   Tensor tensor = value.AsTensor(feed.dtype());

@@ -11,7 +11,13 @@
 #include "compiler/extract.h"
 #include "protos/master.pb.h"
 
+namespace graphmill {
+struct SessionOptions;
+}  // namespace graphmill
+
 namespace graphmill::internal {
+
+tensorflow::ConfigProto ToConfig(const SessionOptions& options);
 
 // One open session on a master, which is closed on destruction. Thread-safe, but for Extend(). Throws Error.
 class Connection {

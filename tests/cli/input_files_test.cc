@@ -48,6 +48,16 @@ TEST(Npy, SaysWhatIsWrong) {
   EXPECT_THAT(cli::ParseNpy("1,2,3\n"), IsInvalid("not a .npy file"));
 }
 
+TEST(Npy, WritesWhatNumPyWould) {
+  const std::pair<Tensor, NpyFile> cases[] = {
+      {Scalar(1.5F), {"'<f4'", "()", BytesOf<float>({1.5})}},
+      {Tensor(DType::kInt64, {0, 3}), {"'<i8'", "(0, 3)", ""}},
+      {Vector<std::string>({"abc", "", "d"}), {"'|S3'", "(3,)", "abc\0\0\0d\0\0"s}},
+  };
+  for (const auto& [tensor, file] : cases) EXPECT_EQ(Must(cli::FormatNpy(tensor)), file.Bytes());
+  EXPECT_THAT(cli::FormatNpy(Tensor(DType::kVariant, {})), IsInvalid("no dtype for a variant"));
+}
+
 TEST(Npy, NoticesACutAtAnyByte) {
   const std::string file = NpyFile{"'<i4'", "(2,)", "12345678"}.Bytes();
   for (size_t size = 0; size < file.size(); ++size)

@@ -10,6 +10,8 @@
 #include "client/op.h"
 #include "client/ops.h"
 #include "client/optimizers.h"
+#include "client/saved_model.h"
+#include "client/saver.h"
 #include "client/scopes.h"
 #include "client/session.h"
 #include "client/tensor_array.h"
