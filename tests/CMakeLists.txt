@@ -18,7 +18,7 @@ foreach(folder common kernels compiler worker master client cli)
   endif()
 endforeach()
 
-set_source_files_properties(kernels/io/checkpoint_test.cc
+set_source_files_properties(kernels/io/checkpoint_test.cc client/saving_test.cc cli/saved_model_test.cc
                             PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 # For kernels/io/failing_disk.h.
 foreach(call write fsync mkdirat linkat renameat unlinkat)
