@@ -70,7 +70,7 @@ StatusOr<BoundFunction> Arguments::function(std::string_view attr, std::string_v
     return InvalidArgument("Function '", name, "' takes (", Join(bound.function->argument_types(), ", "),
                            "), but is given (", Join(leading, ", "), ")");
   }
-  if (!results.empty() && bound.function->result_types() != results) {
+  if (bound.function->result_types() != results) {
     return InvalidArgument("Function '", name, "' returns (", Join(bound.function->result_types(), ", "), "), but ",
                            op().name, " expects (", Join(results, ", "), ")");
   }

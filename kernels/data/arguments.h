@@ -12,8 +12,7 @@ namespace graphmill::kernels::data {
 // What `num_parallel_calls`, `buffer_size` and `cycle_length` are when the runtime is to choose.
 inline constexpr int64_t kAutotune = -1;
 
-// The inputs and attributes of an op that makes a dataset, by their names in its signature. The datasets among the
-// inputs are known to be sound.
+// The inputs and attributes of an op that makes or reads a dataset, by their names in its signature.
 class Arguments {
  public:
   static constexpr int64_t kAny = std::numeric_limits<int64_t>::min();
@@ -36,14 +35,13 @@ class Arguments {
 
   StatusOr<Dataset> dataset(std::string_view input = "input_dataset") const { return Dataset::From(tensors(input)[0]); }
 
-  // Scalars. A flag that the op lacks is false.
+  // Scalars. positive() also takes kAutotune, and then gives `autotuned`. A flag that the op lacks is false.
   StatusOr<int64_t> integer(std::string_view input, int64_t least = kAny) const;
   StatusOr<int64_t> positive(std::string_view input, int64_t autotuned) const;
   StatusOr<bool> flag(std::string_view input) const;
   StatusOr<std::string> text(std::string_view input) const;
 
-  // The function of an attribute, which must take `leading` and then `captures`, and give `results` unless that is
-  // empty.
+  // The function of an attribute, which must take `leading` and then `captures`, and give `results`.
   StatusOr<BoundFunction> function(std::string_view attr, std::string_view captures, std::vector<DType> leading,
                                    const std::vector<DType>& results) const;
 

@@ -144,8 +144,7 @@ StatusOr<Opener> ParallelBatch(const Arguments& a) {
 }
 
 StatusOr<Opener> MapAndBatch(const Arguments& a) {
-  GM_ASSIGN_OR_RETURN(const Dataset input, a.dataset());
-  GM_ASSIGN_OR_RETURN(const Opener mapped, Mapped(a, input, a.declared().types));
+  GM_ASSIGN_OR_RETURN(const Opener mapped, Map(a));
   GM_ASSIGN_OR_RETURN(Batching batching, Batching::Of(a, Stacked));
   batching.fails_whole = true;
   return Batched(mapped, batching);

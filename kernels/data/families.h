@@ -14,10 +14,10 @@ void AddNestedOps(OpRegistry& ops);
 void AddSequenceOps(OpRegistry& ops);
 void AddSourceOps(OpRegistry& ops);
 
-// For the ops that stand for two datasets in one.
+// What one file needs of another.
 
-// The elements of `input` through the op's function `f`, which gives `results` if those are known.
-StatusOr<Opener> Mapped(const Arguments& a, const Dataset& input, const std::vector<DType>& results);
+// The op's input through its function `f`, in parallel if it has `num_parallel_calls`.
+StatusOr<Opener> Map(const Arguments& a);
 
 // The slices of the components along their first axis, which they must all have, and of one size.
 StatusOr<Producer> Slices(Element components);

@@ -25,11 +25,6 @@ Opener InTurn(const Opener& input, const Opener& transform) {
   };
 }
 
-StatusOr<Opener> Map(const Arguments& a) {
-  GM_ASSIGN_OR_RETURN(const Dataset input, a.dataset());
-  return Mapped(a, input, a.declared().types);
-}
-
 // Gives the elements that pass the predicate. One that does not is skipped, or is the end.
 template <bool kSkips>
 StatusOr<Opener> Filter(const Arguments& a) {
@@ -75,8 +70,9 @@ StatusOr<Opener> Scan(const Arguments& a) {
 
 }  // namespace
 
-StatusOr<Opener> Mapped(const Arguments& a, const Dataset& input, const std::vector<DType>& results) {
-  GM_ASSIGN_OR_RETURN(const BoundFunction f, a.function("f", "other_arguments", input.types(), results));
+StatusOr<Opener> Map(const Arguments& a) {
+  GM_ASSIGN_OR_RETURN(const Dataset input, a.dataset());
+  GM_ASSIGN_OR_RETURN(const BoundFunction f, a.function("f", "other_arguments", input.types(), a.declared().types));
   const Opener transform = [f, preserve = a.attr<bool>("preserve_cardinality")](const Context& context) -> Producer {
     return [preserve, call = Caller(f, context)](Element& element) mutable { return Outcome(call(element), preserve); };
   };

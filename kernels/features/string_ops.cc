@@ -4,10 +4,12 @@
 
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include <absl/strings/ascii.h>
 
 #include "kernels/array/arguments.h"
+#include "kernels/array/strided_copy.h"
 #include "kernels/features/feature_ops.h"
 #include "kernels/features/parallel_try.h"
 #include "kernels/features/strings.h"
@@ -62,6 +64,41 @@ Status JoinStrings(KernelContext& c) {
       joined[i] = text;
     }
   });
+  return OkStatus();
+}
+
+// The axes that stay, and then those that are joined, of which the first listed varies fastest.
+StatusOr<Ints> JoiningOrder(const Tensor& listed, int rank) {
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  auto end_of_kept = order.end();
+  for (const int64_t given : ToInts(listed)) {
+    GM_ASSIGN_OR_RETURN(const int axis, ResolveAxis(given, rank));
+    const auto found = std::find(order.begin(), end_of_kept, axis);
+    if (found == end_of_kept) return InvalidArgument("Duplicate reduction dimension ", given);
+    end_of_kept = std::rotate(found, found + 1, end_of_kept);
+  }
+  return order;
+}
+
+StatusOr<Shape> ReduceJoinedShape(const ShapeContext& c) {
+  if (!ArgumentsKnown(c, 1)) return Shape::UnknownRank();
+  GM_ASSIGN_OR_RETURN(const Ints order, JoiningOrder(*c.value(1), c.shape(0).rank()));
+  const bool keep_dims = c.attr<bool>("keep_dims");
+  Ints dims(keep_dims ? order.size() : order.size() - c.value(1)->size(), 1);
+  for (int i = 0; i < order.size() - c.value(1)->size(); ++i) dims[keep_dims ? order[i] : i] = c.shape(0)[order[i]];
+  return Shape(dims);
+}
+
+Status ReduceJoin(KernelContext& c) {
+  Layout layout(c.shape(0));
+  layout.Permute(*JoiningOrder(c.input(1), layout.rank()));
+  const Tensor runs = Extract(c.input(0), layout);
+  const std::span<std::string> joined = c.output(0).elements<std::string>();
+  for (size_t i = 0; i < joined.size(); ++i) {
+    const size_t length = runs.size() / joined.size();
+    joined[i] = Join(runs.elements<std::string>().subspan(i * length, length), c.attr<std::string>("separator"));
+  }
   return OkStatus();
 }
 
@@ -222,6 +259,11 @@ void AddStringOps(OpRegistry& ops) {
   ops.Add("StringJoin<N: int >= 0, separator: string = ''>(inputs: N*string) -> (output: string)")
       .Shape(JoinedShape)
       .Kernel(JoinStrings);
+  ops.Add(
+         "ReduceJoin<keep_dims: bool = false, separator: string = ''>(inputs: string, reduction_indices: int32)"
+         " -> (output: string)")
+      .Shape(ReduceJoinedShape)
+      .Kernel(ReduceJoin);
   ops.Add("StaticRegexFullMatch<pattern: string>(input: string) -> (output: bool)")
       .Shape(SameAsFirstInput)
       .PreparedKernel(MakeFullMatch);

@@ -10,12 +10,18 @@ namespace {
 using namespace std::string_literals;
 
 TEST(StringOps, JoinAndMatch) {
+  const Tensor square = Texts({"a", "b", "c", "d"}).Reshaped({2, 2});
   ExpectOutcomes({
       {"StringJoin",
        {Texts({"a", ""}), Text("b"), Texts({"c", "d"})},
        Gives(Texts({"a/b/c", "/b/d"})),
        {{"separator", "/"}}},
       {"StringJoin", {}, Gives(Text(""))},
+      {"ReduceJoin", {square, Scalar(0)}, Gives(Texts({"a.c", "b.d"})), {{"separator", "."}}},
+      {"ReduceJoin", {square, Vector({0, 1})}, Gives(Text("acbd"))},
+      {"ReduceJoin", {square, Scalar(-1)}, Gives(Texts({"ab", "cd"}).Reshaped({2, 1})), {{"keep_dims", true}}},
+      {"ReduceJoin", {Texts({}), Scalar(0)}, Gives(Text(""))},
+      {"ReduceJoin", {square, Vector({1, -1})}, Refused{"Duplicate reduction dimension"}},
       {"StringJoin", {Texts({"a"}), Texts({"b", "c"})}, Refused{"shapes do not match: [1] vs. [2]"}},
       {"StaticRegexFullMatch", {Texts({"s3://a", "/s3://a"})}, Gives(Vector({true, false})), {{"pattern", "^s3://.*"}}},
       {"StaticRegexFullMatch", {Text("a")}, Refused{"Invalid pattern: [a"}, {{"pattern", "[a"}}},
