@@ -12,6 +12,8 @@ foreach(folder protos common kernels compiler worker master client cli)
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(kernels/cuda)
+
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(examples)
   add_subdirectory(benchmarks)

@@ -5,6 +5,7 @@
 #   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
 #   make bench    times the C++ library
+#   make gpu-checks  packs the checks that need a GPU, for carrying to a machine that has one
 #   make lint     runs the formatters' checks and the linters
 #   make format   formats the C++ and the Python
 
@@ -12,7 +13,7 @@ JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
 
-.PHONY: all demo train bench test lint format clean
+.PHONY: all demo train bench test gpu-checks lint format clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +40,12 @@ test:
 	$(BUILD)
 	timeout --foreground --kill-after=10s 15m \
 	  ctest --test-dir build --parallel $(JOBS) --progress --output-on-failure --no-tests=error
+
+gpu-checks:
+	@deploy/setup.sh build
+	$(CONFIGURE)
+	$(BUILD) --target graphmill_cuda kernels_test master_test gpu_test gpu_benchmark
+	tests/gpu/pack.sh build
 
 lint:
 	@deploy/setup.sh build lint

@@ -38,7 +38,7 @@ def load_units(build: Path) -> dict[Path, Unit]:
         source = Path(entry["file"]).resolve()
         compiler, *words = shlex.split(entry["command"])
         flags = tuple(word for word in words[: words.index("-o")] if word != "-Werror")
-        if build not in source.parents:
+        if build not in source.parents and source.suffix == ".cc":
             units.setdefault(source, Unit(source, compiler, flags))
     return units
 

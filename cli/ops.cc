@@ -7,7 +7,7 @@
 
 #include "cli/columns.h"
 #include "kernels/dtype_sets.h"
-#include "kernels/registry.h"
+#include "kernels/kernel.h"
 
 namespace graphmill::cli {
 namespace {
@@ -41,7 +41,8 @@ std::string Page(const Rows& ops) {
   std::string page =
       Cat("# Ops\n\n<!-- Made by `graphmill ops --markdown > docs/ops.md`. -->\n\ngraphmill has these ", ops.size(),
           " ops. Their names, attributes and meanings are TensorFlow's. [`graphmill check`](commands.md#check) says\n"
-          "whether a graph needs others. The last column gives the dtypes that each type attribute allows:\n\n"
+          "whether a graph needs others. On a [GPU](gpu.md), an op takes no complex numbers.\nThe "
+          "last column gives the dtypes that each type attribute allows:\n\n"
           "| Word | Dtypes |\n|---|---|\n");
   for (const auto& [name, set] : kNamedDTypeSets) page += Cat("| ", Words(set), " | ", set, " |\n");
   page += "\n| Op | Devices | Dtypes |\n|---|---|---|\n";
@@ -63,7 +64,7 @@ Status ListOps(const OpsOptions& options) {
     // A leading underscore marks an op that only the master adds.
     if (name.starts_with('_') || !(options.patterns.empty() || std::ranges::any_of(options.patterns, matches)))
       continue;
-    ops.push_back({name, "CPU", DTypesOf(entry.second.signature)});
+    ops.push_back({name, RunsOnGpu(entry.second) ? "CPU, GPU" : "CPU", DTypesOf(entry.second.signature)});
   }
   std::cout << (options.markdown ? Page(ops) : Columns(ops, 0));
   for (const std::string& pattern : options.patterns) {

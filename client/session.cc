@@ -192,9 +192,9 @@ PreparedStep Session::Prepare(const Values& wanted, const Values& feeds) const {
       internal::StepDescription{state_, wanted, feeds, state_->Prepare(wanted, feeds)}));
 }
 
-std::vector<Device> Session::ListDevices() const {
+std::vector<DeviceInfo> Session::ListDevices() const {
   const tensorflow::ListDevicesResponse response = state_->connection().ListDevices();
-  std::vector<Device> devices;
+  std::vector<DeviceInfo> devices;
   for (const auto* list : {&response.local_device(), &response.remote_device()}) {
     for (const tensorflow::DeviceAttributes& device : *list)
       devices.push_back({device.name(), device.device_type(), device.memory_limit()});

@@ -78,7 +78,7 @@ class PreparedStep {
   std::shared_ptr<const internal::StepDescription> step_;
 };
 
-struct Device {
+struct DeviceInfo {
   std::string name;
   std::string type;
   int64_t memory_bytes;
@@ -105,7 +105,7 @@ class Session {
   PreparedStep Prepare(const Values& wanted, const Values& feeds = {}) const;
 
   // Those that it may use, starting with its master's. Waits until every task has answered.
-  std::vector<Device> ListDevices() const;
+  std::vector<DeviceInfo> ListDevices() const;
 
   // Cancels its steps and refuses more. Otherwise it closes when it, its copies and its steps have all gone.
   void Close() const;

@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <bit>
 #include <chrono>
 #include <map>
 #include <mutex>
@@ -18,12 +17,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr auto kIdleLifetime = std::chrono::seconds(2);
-
-// Eight sizes to each doubling, so that similar requests share buffers and waste at most an eighth.
-size_t RoundedSize(size_t bytes) {
-  const size_t step = std::bit_floor(bytes) / 8;
-  return (bytes + step - 1) / step * step;
-}
 
 class BufferPool {
  public:
@@ -122,9 +115,11 @@ BufferPool& Pool() {
 
 }  // namespace
 
-void* AllocateLarge(size_t bytes) { return bytes > MemoryLimit() ? nullptr : Pool().Allocate(RoundedSize(bytes)); }
+void* AllocateLarge(size_t bytes) {
+  return bytes > MemoryLimit() ? nullptr : Pool().Allocate(RoundedBufferSize(bytes));
+}
 
-void FreeLarge(void* buffer, size_t bytes) { Pool().Free(buffer, RoundedSize(bytes)); }
+void FreeLarge(void* buffer, size_t bytes) { Pool().Free(buffer, RoundedBufferSize(bytes)); }
 
 size_t MemoryLimit() {
   static const size_t limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <new>
 #include <string>
@@ -20,6 +21,12 @@ class OutOfMemory : public std::bad_alloc {
 
 // Buffers from this size up are pooled: touching fresh pages costs several times more than filling them.
 inline constexpr size_t kLargeBufferBytes = size_t{64} << 10;
+
+// Eight sizes to each doubling, so that similar requests share buffers and waste at most an eighth.
+inline size_t RoundedBufferSize(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
 
 // A page-aligned buffer, or null if it would take the process past MemoryLimit(). Thread-safe.
 void* AllocateLarge(size_t bytes);

@@ -12,8 +12,10 @@ namespace graphmill {
 
 // One process of a cluster.
 struct TaskId {
-  // Its one device: "/job:worker/replica:0/task:1/device:CPU:0".
+  // "/job:worker/replica:0/task:1/device:CPU:0".
   DeviceName cpu() const { return {job, 0, index, "CPU", 0}; }
+  // One of its GPUs or, for a negative number, its CPU.
+  DeviceName device(int gpu) const { return gpu < 0 ? cpu() : DeviceName{job, 0, index, "GPU", gpu}; }
 
   friend bool operator==(const TaskId&, const TaskId&) = default;
   friend bool operator<(const TaskId& a, const TaskId& b) { return a.job != b.job ? a.job < b.job : a.index < b.index; }

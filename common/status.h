@@ -8,6 +8,7 @@
 #include <absl/status/status.h>
 #include <absl/status/statusor.h>
 
+#include "common/device_failure.h"
 #include "common/text.h"
 
 namespace graphmill {
@@ -51,7 +52,7 @@ inline Status AtNode(std::string_view node, const Status& error) {
 }
 
 // Running out of memory is the one failure that travels as an exception, so that making a tensor or a string needs
-// no check. This turns it back into a status, wherever a request or a kernel begins.
+// no check. This turns it back into a status, wherever a request or a kernel begins, and likewise the loss of a device.
 template <class Function>
 auto CatchOutOfMemory(Function&& function) -> decltype(function()) {
   try {
@@ -60,6 +61,8 @@ auto CatchOutOfMemory(Function&& function) -> decltype(function()) {
     return ResourceExhausted("Out of memory: ", error.what());
   } catch (const std::length_error& error) {
     return ResourceExhausted("Out of memory: ", error.what());
+  } catch (const DeviceFailure& error) {
+    return Internal(error.what());
   }
 }
 

@@ -2,9 +2,11 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <memory>
 
 #include "common/allocator.h"
+#include "common/device.h"
 #include "common/parallel.h"
 #include "common/turn.h"
 #include "common/variant.h"
@@ -20,17 +22,50 @@ constexpr size_t kAlignedFromBytes = 512;
   throw OutOfMemory(Cat("cannot allocate a ", dtype, " tensor of shape ", shape));
 }
 
-}  // namespace
+const Shape& NoElements() {
+  static const Shape shape = {0};
+  return shape;
+}
 
-Tensor::Tensor(DType dtype, const Shape& shape) {
+// Throws if the elements would take more bytes than can be counted.
+int64_t CountElements(DType dtype, const Shape& shape, int element_bytes) {
   assert(shape.fully_known());
-  const int element_bytes = SizeOf(dtype);
   int64_t size = 1;
   int64_t bytes = 0;
   bool overflow = false;
   for (const int64_t dim : shape.dims()) overflow |= __builtin_mul_overflow(size, dim, &size);
   if (overflow || __builtin_mul_overflow(size, element_bytes, &bytes) || bytes < 0) ThrowOutOfMemory(dtype, shape);
+  return size;
+}
 
+// Lists may hold one inner list many times over, so each is visited once.
+using ListsOnHost = std::map<const Variant*, Tensor>;
+
+// Gives `tensor` itself if none of it lies on a device. The depth of the recursion is at most Variant::kMaxNesting.
+Tensor WithItemsOnHost(const Tensor& tensor, ListsOnHost& done) {
+  if (tensor.dtype() != DType::kVariant) return tensor.On(nullptr);
+  Tensor& result = done[tensor.data<Variant>()];
+  if (result.defined() && result.shape() == tensor.shape()) return result;
+  result = tensor;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const std::vector<Tensor>& items = tensor.data<Variant>()[i].items;
+    for (size_t j = 0; j < items.size(); ++j) {
+      if (!items[j].defined() || (items[j].device() == nullptr && items[j].dtype() != DType::kVariant)) continue;
+      Tensor item = WithItemsOnHost(items[j], done);
+      if (item.raw() == items[j].raw()) continue;
+      if (result.raw() == tensor.raw()) result = tensor.Clone();
+      result.data<Variant>()[i].items[j] = std::move(item);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor::Tensor(DType dtype, const Shape& shape) {
+  const int element_bytes = SizeOf(dtype);
+  const int64_t size = CountElements(dtype, shape, element_bytes);
+  const int64_t bytes = size * element_bytes;
   const bool large = bytes >= kLargeBufferBytes;
   const size_t alignment = bytes >= kAlignedFromBytes ? kCacheLineBytes : alignof(std::max_align_t);
   void* block = std::malloc(sizeof(Rep) + (large ? 0 : alignment + bytes));
@@ -46,9 +81,22 @@ Tensor::Tensor(DType dtype, const Shape& shape) {
   ObjectTypes::Visit(dtype, [&]<class T>() { std::uninitialized_value_construct_n(this->data<T>(), size); });
 }
 
+Tensor::Tensor(DType dtype, const Shape& shape, Device* device)
+    : Tensor(dtype, device != nullptr && IsPlain(dtype) ? NoElements() : shape) {
+  if (device == nullptr || !IsPlain(dtype)) return;
+  const int64_t size = CountElements(dtype, shape, rep_->element_bytes);
+  rep_->shape = shape;
+  rep_->data = device->Allocate(size * rep_->element_bytes);
+  if (rep_->data == nullptr) throw OutOfMemory(Cat("the GPU has no room for a ", dtype, " tensor of shape ", shape));
+  rep_->size = size;
+  rep_->device = device;
+}
+
 void Tensor::Destroy(Rep* rep) {
   if (rep->owner != nullptr) {
     Release(rep->owner);
+  } else if (rep->device != nullptr) {
+    rep->device->Free(rep->data, rep->size * rep->element_bytes);
   } else {
     ObjectTypes::Visit(rep->dtype, [&]<class T>() { std::destroy_n(reinterpret_cast<T*>(rep->data), rep->size); });
     const size_t bytes = rep->size * rep->element_bytes;
@@ -58,9 +106,11 @@ void Tensor::Destroy(Rep* rep) {
   std::free(rep);
 }
 
-Tensor Tensor::Zeros(DType dtype, const Shape& shape) {
-  Tensor zeros(dtype, shape);
-  if (IsPlain(dtype)) {
+Tensor Tensor::Zeros(DType dtype, const Shape& shape, Device* device) {
+  Tensor zeros(dtype, shape, device);
+  if (zeros.device() != nullptr) {
+    device->Zero(zeros.raw(), zeros.bytes());
+  } else if (IsPlain(dtype)) {
     ParallelFor(zeros.bytes(), kNanosPerByte,
                 [&](int64_t begin, int64_t end) { std::memset(zeros.raw() + begin, 0, end - begin); });
   }
@@ -75,7 +125,7 @@ Tensor Tensor::View(int64_t offset, const Shape& shape) const {
   Rep& owner = rep_->buffer();
   std::byte* data = rep_->data + offset * rep_->element_bytes;
   Tensor view;
-  view.rep_ = new (block) Rep{1, dtype(), false, rep_->element_bytes, count, data, &owner, shape};
+  view.rep_ = new (block) Rep{1, dtype(), false, rep_->element_bytes, count, data, &owner, shape, rep_->device};
   owner.references.fetch_add(1, std::memory_order_relaxed);
   return view;
 }
@@ -100,8 +150,16 @@ Tensor Tensor::Reinterpreted(DType dtype, const Shape& shape) const {
   return view;
 }
 
+Tensor Tensor::CopiedTo(Device* device) const {
+  if (ListsOnHost done; !IsPlain(dtype())) return device == nullptr ? WithItemsOnHost(*this, done) : *this;
+  Tensor copy(dtype(), shape(), device);
+  // A download is not in step with later commands, which may change a reference variable.
+  CopyElements(this->device() != nullptr ? Tensor(*this).Frozen() : *this, 0, copy, 0, size());
+  return copy;
+}
+
 Tensor Tensor::Clone() const {
-  Tensor clone(dtype(), shape());
+  Tensor clone(dtype(), shape(), device());
   CopyElements(*this, 0, clone, 0, size());
   return clone;
 }
@@ -115,6 +173,14 @@ void CopyElements(const Tensor& from, int64_t from_offset, Tensor& to, int64_t t
   const int element_bytes = SizeOf(from.dtype());
   const std::byte* source = from.raw() + from_offset * element_bytes;
   std::byte* target = to.raw() + to_offset * element_bytes;
+  if (from.device() != nullptr || to.device() != nullptr) [[unlikely]] {
+    const size_t bytes = count * element_bytes;
+    if (bytes == 0) return;
+    if (from.device() == to.device()) return to.device()->Copy(source, target, bytes);
+    if (from.device() == nullptr) return to.device()->Upload(source, target, bytes);
+    if (to.device() == nullptr) return from.device()->Download(source, target, bytes);
+    return CopyElements(from.View(from_offset, {count}).On(nullptr), 0, to, to_offset, count);
+  }
   ParallelFor(count * element_bytes, kNanosPerByte,
               [&](int64_t begin, int64_t end) { std::memcpy(target + begin, source + begin, end - begin); });
 }

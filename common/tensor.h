@@ -11,8 +11,12 @@
 
 namespace graphmill {
 
+class Device;
+
 // A dense, row-major array. A Tensor is one pointer, and copies share their elements, so write only to a tensor that
 // you have just made or that is unique(). Whatever allocates throws OutOfMemory if the machine cannot hold the result.
+//
+// Plain elements may lie on a Device instead of the host. Their address is then only for that device's commands.
 class Tensor {
  public:
   // No tensor at all: an unset element, or the value of a branch not taken. Only defined() may be asked of it.
@@ -20,8 +24,10 @@ class Tensor {
 
   // Plain elements are left uninitialised; the others start empty. `shape` must be fully known.
   Tensor(DType dtype, const Shape& shape);
+  // A null `device` is the host, where anything but plain elements stays.
+  Tensor(DType dtype, const Shape& shape, Device* device);
 
-  static Tensor Zeros(DType dtype, const Shape& shape);
+  static Tensor Zeros(DType dtype, const Shape& shape, Device* device = nullptr);
 
   template <class T>
   static Tensor Scalar(T value) {
@@ -52,6 +58,7 @@ class Tensor {
   bool defined() const { return rep_ != nullptr; }
   DType dtype() const { return rep_->dtype; }
   const Shape& shape() const { return rep_->shape; }
+  Device* device() const { return rep_->device; }
   int rank() const { return rep_->shape.rank(); }
   int64_t dim(int axis) const { return rep_->shape[axis]; }
   int64_t size() const { return rep_->size; }
@@ -100,6 +107,13 @@ class Tensor {
   // The same bytes as another plain dtype, shared unless they are not aligned for it. `shape` must fill as many.
   Tensor Reinterpreted(DType dtype, const Shape& shape) const;
 
+  // The tensor itself if it lies there, and otherwise a copy that does. Going to the host, a list takes its items
+  // along.
+  Tensor On(Device* device) const& { return Tensor(*this).On(device); }
+  Tensor On(Device* device) && {
+    return rep_->device == device && dtype() != DType::kVariant ? std::move(*this) : CopiedTo(device);
+  }
+
   Tensor Clone() const;
   // The tensor itself if it is unique, and otherwise a clone: in either case safe to write.
   Tensor Writable() && { return unique() ? std::move(*this) : Clone(); }
@@ -107,7 +121,8 @@ class Tensor {
   // The buffer of a reference variable is the one exception to the rule above: it changes under those who share it.
   // Whoever keeps or sends a tensor beyond the current op takes it Frozen(), which clones only such a buffer.
   void MarkVolatile() { rep_->buffer().is_volatile = true; }
-  Tensor Frozen() && { return rep_->buffer().is_volatile ? Clone() : std::move(*this); }
+  bool is_volatile() const { return rep_->buffer().is_volatile; }
+  Tensor Frozen() && { return is_volatile() ? Clone() : std::move(*this); }
 
  private:
   // Small elements follow the Rep in one allocation. A view has none, and holds the Rep that owns them.
@@ -123,7 +138,10 @@ class Tensor {
     std::byte* data;
     Rep* owner;
     Shape shape;
+    Device* device = nullptr;
   };
+
+  Tensor CopiedTo(Device* device) const;
 
   static void Release(Rep* rep) {
     // A sole owner needs no atomic write.
@@ -136,7 +154,7 @@ class Tensor {
   Rep* rep_ = nullptr;
 };
 
-// Copies `count` consecutive elements of any dtype. The two runs must not overlap.
+// Copies `count` consecutive elements of any dtype, from anywhere to anywhere. The two runs must not overlap.
 void CopyElements(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, int64_t count);
 
 // The elements of an integer tensor, widened.

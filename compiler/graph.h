@@ -15,6 +15,8 @@ namespace graphmill::compiler {
 using NodeId = int32_t;
 inline constexpr NodeId kNoNode = -1;
 
+inline constexpr int kNoGpu = -1;
+
 // The port that says only that a node has run.
 inline constexpr int kControlPort = -1;
 
@@ -105,6 +107,8 @@ struct Node {
 
   // What the passes work out.
   int task = 0;
+  int gpu = kNoGpu;
+  bool insists_on_gpu = false;  // Otherwise another device of its task will do.
   int frame = 0;
   int output_frame = 0;  // Differs from `frame` for Enter and Exit.
 };

@@ -7,6 +7,7 @@
 #include "compiler/node_reader.h"
 #include "compiler/order.h"
 #include "compiler/validate.h"
+#include "kernels/kernel.h"
 #include "protos/link.pb.h"
 
 namespace graphmill::compiler {
@@ -77,6 +78,9 @@ Status ReadNodes(link::Partition& proto, Graph& graph) {
     node.frame = static_cast<int>(entry.frame());
     node.output_frame = static_cast<int>(entry.output_frame());
     node.required = entry.required();
+    node.gpu = entry.has_gpu() ? entry.gpu().index() : kNoGpu;
+    node.insists_on_gpu = entry.gpu().insisted_on();
+    if (node.gpu < kNoGpu || (node.gpu != kNoGpu && !kernels::LackOnGpu(*node.op).empty())) return Malformed("devices");
   }
   return OkStatus();
 }
@@ -98,6 +102,9 @@ void WritePartition(const Graph& partition, link::Partition& proto) {
     entry.set_frame(node.frame);
     entry.set_output_frame(node.output_frame);
     entry.set_required(node.required);
+    if (node.gpu == kNoGpu) continue;
+    entry.mutable_gpu()->set_index(node.gpu);
+    entry.mutable_gpu()->set_insisted_on(node.insists_on_gpu);
   }
   for (const Frame& frame : std::span(partition.frames).subspan(1)) {
     link::Partition::Frame& loop = *proto.add_loops();
@@ -135,12 +142,12 @@ StatusOr<Graph> ReadPartition(link::Partition& proto) {
 
 }  // namespace
 
-void ToGraphDef(const Graph& partition, const std::string& device, tensorflow::GraphDef& proto) {
+void ToGraphDef(const Graph& partition, const TaskId& task, tensorflow::GraphDef& proto) {
   for (const Node& node : partition.nodes) {
     tensorflow::NodeDef& entry = *proto.add_node();
     entry.set_name(node.name);
     entry.set_op(node.op->name);
-    entry.set_device(device);
+    entry.set_device(ToString(task.device(node.gpu)));
     ToProto(node.op->attrs, *entry.mutable_attr());
     for (const auto [source, port] : node.inputs) {
       entry.add_input(port == 0 ? partition[source].name : Cat(partition[source].name, ":", port));

@@ -1,6 +1,6 @@
 #include "kernels/basic.h"
 
-#include "kernels/registry.h"
+#include "kernels/kernel.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -24,7 +24,7 @@ StatusOr<KernelFunction> MakeConstant(const KernelSetup& setup) {
     return InvalidArgument("The value is ", value.dtype(), ", but the attribute 'dtype' is ",
                            setup.attr<DType>("dtype"));
   }
-  return [&value](KernelContext& c) {
+  return [value = PlacedOn(setup.gpu, value)](KernelContext& c) {
     c.set_output(0, value);
     return OkStatus();
   };
@@ -51,12 +51,15 @@ StatusOr<Shape> EnsuredShape(const ShapeContext& c) {
 
 void AddBasicOps(OpRegistry& ops) {
   ops.Add("Const<value: tensor, dtype>() -> (output: dtype)")
+      .OnGpu()
       .StaticShape([](const ShapeContext& c) { return c.attr<Tensor>("value").shape(); })
       .PreparedKernel(MakeConstant);
   ops.Add("Placeholder<dtype, shape: shape = unknown>() -> (output: dtype)")
+      .OnGpu()
       .StaticShape(DeclaredShape)
       .PreparedKernel(MakePlaceholder);
   ops.Add("PlaceholderWithDefault<dtype, shape: shape>(input: dtype) -> (output: dtype)")
+      .OnGpu()
       .StaticShape(DeclaredShape)
       .Kernel(PassInputsOn);
   for (const char* signature : {
@@ -69,13 +72,23 @@ void AddBasicOps(OpRegistry& ops) {
            "LoopCond(input: bool) -> (output: bool)",
            "NoOp() -> ()",
        }) {
-    ops.Add(signature).StaticShape(SameAsInputs).Kernel(PassInputsOn);
+    ops.Add(signature).OnGpu().StaticShape(SameAsInputs).Kernel(PassInputsOn);
   }
-  ops.Add("Snapshot<T>(input: T) -> (output: T)").StaticShape(SameAsInputs).Kernel([](KernelContext& c) {
+  ops.Add("Snapshot<T>(input: T) -> (output: T)").OnGpu().StaticShape(SameAsInputs).Kernel([](KernelContext& c) {
     c.set_output(0, c.TakeInput(0).Frozen());
     return OkStatus();
   });
-  ops.Add("EnsureShape<shape: shape, T>(input: T) -> (output: T)").Shape(EnsuredShape).Kernel(PassInputsOn);
+  // Marks where a tensor goes from one device of a task to another, so that it goes once for all its consumers there.
+  ops.Add("_Move<T>(input: T) -> (output: T)")
+      .OnGpu()
+      .StaticShape(SameAsInputs)
+      .PreparedKernel([](const KernelSetup& setup) {
+        return [gpu = setup.gpu](KernelContext& c) {
+          c.set_output(0, PlacedOn(gpu, c.TakeInput(0)));
+          return OkStatus();
+        };
+      });
+  ops.Add("EnsureShape<shape: shape, T>(input: T) -> (output: T)").OnGpu().Shape(EnsuredShape).Kernel(PassInputsOn);
 }
 
 }  // namespace graphmill::kernels

@@ -10,6 +10,16 @@ StatusOr<int64_t> KernelContext::ScalarInt(int index, std::string_view what) con
   return tensor.dtype() == DType::kInt32 ? tensor.item<int32_t>() : ToInts(tensor)[0];
 }
 
+Status KernelContext::RunWith(std::span<Tensor> inputs, Device* device,
+                              absl::FunctionRef<Status(KernelContext&)> kernel) {
+  absl::InlinedVector<Input, 8> lent;
+  for (Tensor& input : inputs) lent.push_back({&input, /*expendable=*/true});
+  KernelContext other(op_, lent, outputs_, step_);
+  other.device_ = device;
+  other.output_shapes_ = output_shapes_;
+  return kernel(other);
+}
+
 // A handle that went through a client or another task has kept only its name.
 StatusOr<Resource*> KernelContext::FindByName(const Resource* stand_in, const std::type_info& type,
                                               std::string_view kind) const {

@@ -5,11 +5,14 @@
 #include <string>
 #include <typeinfo>
 
+#include <absl/functional/function_ref.h>
+
 #include "common/resource.h"
 #include "kernels/operation.h"
 
 namespace graphmill::kernels {
 
+class Gpu;
 class StepScope;
 struct SessionScope;
 
@@ -60,6 +63,12 @@ class KernelContext : public ShapeContext {
 
   StepScope& step() const { return step_; }
 
+  // Where the kernel computes, or null for the host. See OpBuilder::OnGpu() for where its inputs then lie.
+  Device* device() const { return device_; }
+
+  // Runs `kernel` on other inputs, which it may use up, and on another device. Its outputs are this context's.
+  Status RunWith(std::span<Tensor> inputs, Device* device, absl::FunctionRef<Status(KernelContext&)> kernel);
+
   const Tensor& input(int index) const { return *inputs_[index].tensor; }
   Ints ints(int index) const { return ToInts(input(index)); }
 
@@ -73,7 +82,9 @@ class KernelContext : public ShapeContext {
   }
 
   // Whether TakeInput() would give a tensor that is safe to write.
-  bool CanOverwrite(int index) const { return inputs_[index].expendable && input(index).unique(); }
+  bool CanOverwrite(int index) const {
+    return inputs_[index].expendable && input(index).unique() && input(index).device() == device_;
+  }
 
   // The resource behind a handle or a reference. R is a final class, and R::kKind says what it is in messages.
   template <class R>
@@ -93,7 +104,9 @@ class KernelContext : public ShapeContext {
   }
 
   Tensor& AllocateOutput(int index, const Shape& shape) {
-    return outputs_[index] = Tensor(op_.outputs[index].dtype, shape);
+    const DType dtype = op_.outputs[index].dtype;
+    const bool on_host = device_ == nullptr || IntegerTypes::kSet.contains(dtype);
+    return outputs_[index] = on_host ? Tensor(dtype, shape) : Tensor(dtype, shape, device_);
   }
   Tensor& set_output(int index, Tensor tensor) { return outputs_[index] = std::move(tensor); }
 
@@ -105,7 +118,11 @@ class KernelContext : public ShapeContext {
   Tensor* outputs_;
   const Shape* output_shapes_ = nullptr;
   StepScope& step_;
+  Device* device_ = nullptr;
 };
+
+// A node's part in a group of elementwise ops: see math/fusion.h.
+enum class Fusion : uint8_t { kNone, kDefers, kEnds };
 
 // What is known when a node's kernel is made. All of it outlives the kernel.
 struct KernelSetup {
@@ -117,6 +134,8 @@ struct KernelSetup {
   const Operation& op;
   const std::string& node_name;
   SessionScope& session;
+  Gpu* gpu = nullptr;  // Where the node is placed, or null for the CPU.
+  Fusion fusion = Fusion::kNone;
 };
 
 }  // namespace graphmill::kernels

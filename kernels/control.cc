@@ -71,9 +71,9 @@ Status ClearContainers(KernelContext& c) {
 
 // As in Python: a scalar is true unless it is zero or empty, and any other tensor unless it has no elements.
 Status ToBool(KernelContext& c) {
-  const Tensor& x = c.input(0);
+  const Tensor x = c.shape(0).rank() == 0 ? c.input(0).On(nullptr) : c.input(0);
   if (x.dtype() == DType::kBool && x.rank() == 0) {
-    c.set_output(0, c.TakeInput(0));
+    c.set_output(0, x);
     return OkStatus();
   }
   bool truth = x.size() > 0;
@@ -105,10 +105,11 @@ void AddControlOps(OpRegistry& ops) {
   AddBoundaryOps(ops);
   AddFunctionalOps(ops);
   ops.Add("_ClearContainers<containers: list(string)>() -> ()").Stateful().Kernel(ClearContainers);
-  ops.Add("ToBool<T: plain|string>(input: T) -> (output: bool)").StaticShape(ScalarOutputs).Kernel(ToBool);
+  ops.Add("ToBool<T: plain|string>(input: T) -> (output: bool)").StaticShape(ScalarOutputs).Kernel(ToBool).OnGpu();
   ops.Add("FakeParam<dtype, shape: shape>() -> (output: dtype)")
       .StaticShape([](const ShapeContext& c) { return c.attr<Shape>("shape"); })
-      .Kernel(FakeParam);
+      .Kernel(FakeParam)
+      .OnGpu();
 }
 
 }  // namespace graphmill::kernels

@@ -44,6 +44,16 @@ OpBuilder& OpBuilder::Costly() {
   return *this;
 }
 
+OpBuilder& OpBuilder::OnGpu() {
+  def_.on_gpu = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::Elementwise() {
+  def_.elementwise = true;
+  return OnGpu();
+}
+
 OpBuilder& OpBuilder::Constrain(std::string_view attr, DTypeSet dtypes) {
   std::vector<AttrSpec>& attrs = def_.signature.attrs;
   const auto found = std::ranges::find(attrs, attr, &AttrSpec::name);

@@ -36,6 +36,8 @@ struct OpDef {
   WaitingKernelFunction waiting_kernel;
   bool stateful = false;
   bool costly = false;
+  bool on_gpu = false;
+  bool elementwise = false;
 };
 
 // Completes the definition that OpRegistry::Add() began.
@@ -69,6 +71,12 @@ class OpBuilder {
   OpBuilder& Stateful();
   // Its time grows faster than its inputs, so a large one is worth a thread of its own.
   OpBuilder& Costly();
+
+  // The kernel touches floating-point and bool elements only through functions that work wherever those lie. On a GPU,
+  // its floating-point inputs lie there unless they are scalars, integers lie on the host, and bools on either.
+  OpBuilder& OnGpu();
+  // The kernel is made by Fusing(). This implies OnGpu().
+  OpBuilder& Elementwise();
 
   // Narrows a type attribute to the types that the kernel is instantiated for.
   OpBuilder& Constrain(std::string_view attr, DTypeSet dtypes);

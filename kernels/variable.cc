@@ -61,6 +61,12 @@ StatusOr<Tensor*> Variable::WritableLocked(DType dtype) {
   return &value_;
 }
 
+void Variable::MoveLocked(Device* device) {
+  if (value_.device() == device) return;
+  value_ = value_.On(device);
+  if (name().is_reference) value_.MarkVolatile();
+}
+
 Status Variable::Lacks(DType dtype, absl::StatusCode missing) const {
   if (value_.defined()) {
     return InvalidArgument("Trying to use variable ", name().name, " with wrong dtype: it holds ", value_.dtype(),

@@ -11,6 +11,8 @@ namespace graphmill::kernels {
 //
 // A resource variable is copied on write if anybody still holds its value, so a read never changes afterwards. A
 // reference variable changes in place, and a read of it sees later writes, as TensorFlow 1 programs expect.
+//
+// The value lies wherever it was assigned, which need not be where a later node of the task runs.
 class Variable final : public Resource {
  public:
   static constexpr char kKind[] = "variable";
@@ -39,6 +41,8 @@ class Variable final : public Resource {
   std::recursive_mutex& mutex() const { return mutex_; }
   StatusOr<const Tensor*> ValueLocked(DType dtype) const;
   StatusOr<Tensor*> WritableLocked(DType dtype);
+  // The value must exist.
+  void MoveLocked(Device* device);
 
  private:
   bool Holds(DType dtype) const { return value_.defined() && value_.dtype() == dtype; }

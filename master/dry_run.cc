@@ -7,6 +7,7 @@
 #include "compiler/source_graph.h"
 #include "compiler/stand_ins.h"
 #include "compiler/step_graph.h"
+#include "kernels/gpu/plugin.h"
 #include "kernels/kernel.h"
 #include "kernels/scopes.h"
 #include "master/partition.h"
@@ -107,7 +108,8 @@ Status Place(const compiler::SourceGraph& source, bool soft, DryRun& result) {
   Placer placer(result.tasks, soft);
   placer.Extend(mended);
   Placer::Account account;
-  GM_RETURN_IF_ERROR(placer.Place(mended, result.graph, &account));
+  GM_RETURN_IF_ERROR(placer.Place(
+      mended, result.graph, [](int /*task*/) { return kernels::CountGpus(); }, &account));
   result.reasons = std::move(account.reasons);
   for (const auto& [node, error] : account.failures)
     AddProblem(Prefixed("Cannot assign a device", error), result.graph[node], result);

@@ -4,6 +4,7 @@
 #include "common/attrs_proto.h"
 #include "common/tensor_proto.h"
 #include "common/turn.h"
+#include "kernels/gpu/plugin.h"
 #include "master/inspection.h"
 #include "master/task_report.h"
 
@@ -108,11 +109,16 @@ Status RunOnEach(Home& home, const std::vector<TaskId>& tasks, const std::string
   return OkStatus();
 }
 
-void Describe(const TaskId& task, const worker::Contact& contact, tf::DeviceAttributes& device) {
-  device.set_name(ToString(task.cpu()));
-  device.set_device_type("CPU");
-  device.set_memory_limit(contact.memory_limit);
-  device.set_incarnation(contact.incarnation);
+// The CPU comes first.
+void Describe(const TaskId& task, const worker::Contact& contact,
+              google::protobuf::RepeatedPtrField<tf::DeviceAttributes>& devices) {
+  for (int gpu = compiler::kNoGpu; gpu < contact.gpus; ++gpu) {
+    tf::DeviceAttributes& device = *devices.Add();
+    device.set_name(ToString(task.device(gpu)));
+    device.set_device_type(*task.device(gpu).type);
+    if (gpu == compiler::kNoGpu) device.set_memory_limit(contact.memory_limit);
+    device.set_incarnation(contact.incarnation);
+  }
 }
 
 }  // namespace
@@ -228,10 +234,12 @@ Status Master::ListDevices(tf::ListDevicesRequest& request, Later<tf::ListDevice
                       request.session_handle().empty() ? Session::Open(home_, {}) : Find(request.session_handle()));
   return RunOnEach(home_, session->tasks(), "NoOp", {}, later, [&home = home_, tasks = session->tasks()] {
     tf::ListDevicesResponse response;
-    const worker::Contact own{.incarnation = home.incarnation, .memory_limit = static_cast<int64_t>(MemoryLimit())};
-    Describe(home.task, own, *response.add_local_device());
+    const worker::Contact own{.incarnation = home.incarnation,
+                              .memory_limit = static_cast<int64_t>(MemoryLimit()),
+                              .gpus = kernels::CountGpus()};
+    Describe(home.task, own, *response.mutable_local_device());
     for (const TaskId& task : std::span(tasks).subspan(1))
-      Describe(task, home.links[task].contact(), *response.add_remote_device());
+      Describe(task, home.links[task].contact(), *response.mutable_remote_device());
     return response;
   });
 }

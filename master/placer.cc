@@ -2,17 +2,22 @@
 
 #include <map>
 
+#include "compiler/gpus.h"
 #include "compiler/order.h"
 #include "compiler/origin.h"
+#include "kernels/kernel.h"
 
 namespace graphmill::master {
 namespace {
 
 using compiler::Graph;
+using compiler::kNoGpu;
 using compiler::kNoNode;
 using compiler::Node;
 using compiler::NodeId;
 using compiler::Role;
+
+int GpuOf(const DeviceName& request) { return request.type == "GPU" ? request.id.value_or(0) : kNoGpu; }
 
 // The source that a node does best to sit beside, if it only passes on or glances at what it gets.
 NodeId SourceToFollow(const Graph& graph, const Node& node) {
@@ -55,7 +60,7 @@ std::vector<NodeId> Leaders(const Graph& graph) {
 }  // namespace
 
 Placer::Placer(std::vector<TaskId> tasks, bool soft) : tasks_(std::move(tasks)), soft_(soft) {
-  for (const TaskId& task : tasks_) devices_.push_back(std::make_shared<DeviceName>(task.cpu()));
+  for (const TaskId& task : tasks_) devices_.push_back(std::make_shared<DeviceName>(task.cpu().WithoutDevice()));
 }
 
 void Placer::Extend(const Graph& source) {
@@ -64,11 +69,16 @@ void Placer::Extend(const Graph& source) {
   for (NodeId id = first_new; id < source.size(); ++id) source_groups_.Constrain(source, id);
 }
 
-Status Placer::Place(const Graph& source, Graph& step, Account* account) {
+Status Placer::Place(const Graph& source, Graph& step, GpuCount gpu_count, Account* account) {
   DeviceGroups groups = GroupsOf(step);
   const std::vector<NodeId> leaders = Leaders(step);
   std::vector<Choice> choice_of_group(step.size());
   if (account != nullptr) account->reasons.resize(step.size());
+  const auto fail_or_note = [&](NodeId id, const Status& status) {
+    if (!status.ok() && account == nullptr) return compiler::CannotAssign(step[id], status);
+    if (!status.ok()) account->failures.emplace_back(id, status);
+    return OkStatus();
+  };
   std::vector<bool> seen(step.size());
   std::vector<NodeId> followers;
   for (NodeId first = 0; first < step.size(); ++first) {
@@ -91,12 +101,12 @@ Status Placer::Place(const Graph& source, Graph& step, Account* account) {
             request.ok() ? Choose(*std::move(request), beside != kUnplaced ? devices_[beside].get() : nullptr,
                                   node.callers_device.get())
                          : request.status();
-        if (!chosen.ok() && account == nullptr)
-          return AtNode(node.name, Prefixed(Cat("Cannot assign a device for operation ", node.name), chosen.status()));
-        if (!chosen.ok()) account->failures.emplace_back(id, chosen.status());
+        GM_RETURN_IF_ERROR(fail_or_note(id, chosen.status()));
         choice = chosen.value_or(Choice{0, Reason::kUnplaceable});
       }
       node.task = choice.task;
+      GM_RETURN_IF_ERROR(
+          fail_or_note(id, ChooseGpu(choice, leaders[id] != kNoNode ? &step[leaders[id]] : nullptr, gpu_count, node)));
       if (account == nullptr) continue;
       account->reasons[id].rule = choice.rule;
       if (choice.rule == Reason::kFollows) account->reasons[id].other = OriginOf(step[leaders[id]], 0).node;
@@ -150,14 +160,37 @@ void Placer::Pin(const Graph& source, const Graph& step) {
   }
 }
 
-StatusOr<Placer::Choice> Placer::Choose(DeviceName request, const DeviceName* preference,
+StatusOr<Placer::Choice> Placer::Choose(const DeviceName& request, const DeviceName* preference,
                                         const DeviceName* second_preference) {
+  GM_ASSIGN_OR_RETURN(Choice choice, ChooseTask(request, preference, second_preference));
+  if (request.type) choice.gpu = GpuOf(request);
+  if (soft_ || request.type == "GPU" || request.AgreesWith(tasks_[choice.task].cpu())) return choice;
+  return InvalidArgument("it asks for ", request,
+                         ", but a task has only CPU:0 and its GPUs. Name one of those, or set allow_soft_placement");
+}
+
+// Only a node that asks for a GPU itself minds having none.
+Status Placer::ChooseGpu(const Choice& choice, const Node* leader, GpuCount gpu_count, Node& node) const {
+  const bool follows = leader != nullptr && leader->task == node.task;
+  node.gpu = choice.gpu.value_or(node.callers_device != nullptr ? GpuOf(*node.callers_device)
+                                 : follows                      ? leader->gpu
+                                                                : kNoGpu);
+  if (node.role == Role::kFeed || node.role == Role::kFetch) node.gpu = kNoGpu;
+  if (node.gpu == kNoGpu) return OkStatus();
+  node.insists_on_gpu = !soft_ && node.device != nullptr && GpuOf(*node.device) == node.gpu;
+  if (const std::optional<int> count = gpu_count(node.task)) GM_RETURN_IF_ERROR(FitToGpus(node, *count));
+  const std::string lack = kernels::LackOnGpu(*node.op);
+  if (lack.empty()) return OkStatus();
+  node.gpu = kNoGpu;
+  if (!node.insists_on_gpu) return OkStatus();
+  return InvalidArgument("it asks for ", *node.device, ", but ", lack,
+                         ". Put it on the CPU, or set allow_soft_placement");
+}
+
+StatusOr<Placer::Choice> Placer::ChooseTask(const DeviceName& request, const DeviceName* preference,
+                                            const DeviceName* second_preference) {
   int task = FirstFitting(request);
-  if (task == kUnplaced && soft_) {
-    request = request.WithoutDevice();
-    task = FirstFitting(request);
-  }
-  if (task == kUnplaced) return NoSuchDevice(request);
+  if (task == kUnplaced) return NoSuchTask(request);
   if (request.job && request.task) return Choice{task, Reason::kRequested};
   if (preference != nullptr && request.AgreesWith(*preference))
     return Choice{FirstFitting(*preference), Reason::kFollows};
@@ -165,7 +198,7 @@ StatusOr<Placer::Choice> Placer::Choose(DeviceName request, const DeviceName* pr
   if (second_preference == nullptr) return Choice{task, own_rule};
   const DeviceName filled = request.FilledFrom(second_preference->WithoutDevice());
   task = FirstFitting(filled);
-  if (task == kUnplaced) return NoSuchDevice(filled);
+  if (task == kUnplaced) return NoSuchTask(filled);
   return Choice{task, filled == request ? own_rule : Reason::kCaller};
 }
 
@@ -177,11 +210,7 @@ int Placer::FirstFitting(const DeviceName& request) {
   return entry->second;
 }
 
-Status Placer::NoSuchDevice(const DeviceName& request) const {
-  if (std::ranges::any_of(devices_, [&](const auto& device) { return request.TaskAgreesWith(*device); })) {
-    return InvalidArgument("it asks for ", request,
-                           ", but the only device of a task is CPU:0. Name that, or set allow_soft_placement");
-  }
+Status Placer::NoSuchTask(const DeviceName& request) const {
   std::map<std::string, std::vector<int>> indices;
   for (const TaskId& task : tasks_) indices[task.job].push_back(task.index);
   std::vector<std::string> jobs;

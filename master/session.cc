@@ -6,9 +6,20 @@
 
 #include "common/turn.h"
 #include "compiler/step_graph.h"
+#include "kernels/gpu/plugin.h"
 #include "master/partition.h"
 
 namespace graphmill::master {
+namespace {
+
+// A task that has yet to answer fits its share to its GPUs by itself.
+std::optional<int> KnownGpus(Home& home, const TaskId& task) {
+  if (task == home.task) return kernels::CountGpus();
+  const worker::Contact contact = home.links[task].contact();
+  return contact.incarnation != 0 ? std::optional(contact.gpus) : std::nullopt;
+}
+
+}  // namespace
 
 using compiler::StepSignature;
 
@@ -75,11 +86,12 @@ std::shared_ptr<StepPlan> Session::FindCached(const StepSignature& signature) {
 }
 
 StatusOr<std::shared_ptr<StepPlan>> Session::CompileLocked(const StepSignature& signature, compiler::Graph graph) {
-  GM_RETURN_IF_ERROR(placer_.Place(graph_.graph(), graph));
+  GM_RETURN_IF_ERROR(
+      placer_.Place(graph_.graph(), graph, [this](int task) { return KnownGpus(home_, tasks()[task]); }));
   if (log_placement_) {
     for (const compiler::Node& node : graph.nodes) {
       if (!node.op->name.starts_with('_'))
-        spdlog::info(Cat(node.name, ": (", node.op->name, "): ", tasks()[node.task].cpu()));
+        spdlog::info(Cat(node.name, ": (", node.op->name, "): ", tasks()[node.task].device(node.gpu)));
     }
   }
   auto plan = std::make_shared<StepPlan>(home_, footprint_, signature, tasks(), Partition(std::move(graph), tasks()));

@@ -16,7 +16,7 @@ StepPlan::StepPlan(Home& home, std::shared_ptr<Footprint> footprint, compiler::S
   }
   for (auto& [task, graph] : partitions) {
     Share& share = shares_.emplace_back();
-    share.device = ToString(tasks[task].cpu());
+    share.task = tasks[task];
     share.graph = std::make_shared<compiler::Graph>(std::move(graph));
     if (task != 0) peers_.push_back(&home.links[tasks[task]]);
   }
@@ -57,7 +57,7 @@ Status StepPlan::Register(int index, const worker::Contact& contact) {
 
 void StepPlan::DescribePartitions(tensorflow::RunMetadata& metadata) const {
   for (const Share& share : shares_) {
-    if (share.graph->size() > 0) ToGraphDef(*share.graph, share.device, *metadata.add_partition_graphs());
+    if (share.graph->size() > 0) ToGraphDef(*share.graph, share.task, *metadata.add_partition_graphs());
   }
 }
 

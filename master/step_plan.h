@@ -44,7 +44,7 @@ class StepPlan {
 
  private:
   struct Share {
-    std::string device;
+    TaskId task;
     std::shared_ptr<const compiler::Graph> graph;
     std::atomic<bool> registered = false;
   };

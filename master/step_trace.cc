@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include <google/protobuf/wire_format_lite.h>
 
@@ -59,6 +60,8 @@ class Times {
   size_t size_;
 };
 
+int GpuOf(const link::Trace::Kind& kind) { return kind.has_gpu() ? kind.gpu() : compiler::kNoGpu; }
+
 class Writer {
  public:
   explicit Writer(const std::vector<Share>& shares) : shares_(shares) {
@@ -79,8 +82,12 @@ class Writer {
   std::string Write() const {
     std::string bytes;
     for (int device = 0; device < shares_.size(); ++device) {
-      if (shares_[device].trace.run_kinds().empty()) continue;
-      AppendField(tensorflow::StepStats::kDevStatsFieldNumber, bytes, DeviceStats(device));
+      std::set<int> gpus;
+      for (const link::Trace::Kind& kind : shares_[device].trace.kinds()) gpus.insert(GpuOf(kind));
+      for (const int gpu : gpus) {
+        AppendField(tensorflow::StepStats::kDevStatsFieldNumber, bytes,
+                    DeviceStats(device, gpu, kMaxBytes / shares_.size() / gpus.size()));
+      }
     }
     return bytes;
   }
@@ -100,17 +107,16 @@ class Writer {
     return clocks.Estimate();
   }
 
-  std::string DeviceStats(int device) const {
+  std::string DeviceStats(int device, int gpu, size_t room) const {
     constexpr int kRunField = tensorflow::DeviceStepStats::kNodeStatsFieldNumber;
     const link::Trace& trace = shares_[device].trace;
-    const size_t room = kMaxBytes / shares_.size();
     size_t expected = 0;
     for (const uint32_t kind : trace.run_kinds()) expected += trace.kinds(kind).stats().size() + sizeof(Times);
     std::string bytes;
     bytes.reserve(std::min(expected, room));
-    AppendField(tensorflow::DeviceStepStats::kDeviceFieldNumber, bytes, devices_[device]);
+    AppendField(tensorflow::DeviceStepStats::kDeviceFieldNumber, bytes, ToString(shares_[device].task.device(gpu)));
 
-    NodeExecStats last;  // What only the device's last entry has.
+    NodeExecStats last;  // What only the task's last entry has.
     tensorflow::AllocatorMemoryUsed& memory = *last.add_memory();
     memory.set_allocator_name(worker::Trace::kAllocatorName);
     memory.set_peak_bytes(trace.peak_bytes());
@@ -119,6 +125,7 @@ class Writer {
     int64_t end = 0;
     for (std::string rest; run < trace.run_kinds_size() && bytes.size() < room; ++run, rest.clear()) {
       const link::Trace::Kind& kind = trace.kinds(trace.run_kinds(run));
+      if (GpuOf(kind) != gpu) continue;
       const int sender = senders_[device][trace.run_kinds(run)];
       end = trace.run_ends(run) - offsets_[device];
       const int64_t start = std::min(end, trace.run_starts(run) - offsets_[sender != kNoSender ? sender : device]);

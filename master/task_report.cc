@@ -6,6 +6,7 @@
 
 #include "common/allocator.h"
 #include "common/printable.h"
+#include "kernels/gpu/plugin.h"
 #include "kernels/variable.h"
 
 namespace graphmill::master {
@@ -38,7 +39,7 @@ report::Task DescribeTask(Home& home) {
   task.set_address(home.cluster.at(home.task));
   task.set_pid(getpid());
   task.set_uptime_seconds(SecondsSince(home.started));
-  task.add_devices(ToString(home.task.cpu()));
+  for (int gpu = compiler::kNoGpu; gpu < kernels::CountGpus(); ++gpu) task.add_devices(ToString(home.task.device(gpu)));
   task.mutable_memory()->set_resident_bytes(ResidentBytes());
   task.mutable_memory()->set_tensor_bytes(static_cast<double>(LargeBytesInUse()));
   task.mutable_memory()->set_limit_bytes(static_cast<double>(MemoryLimit()));

@@ -8,6 +8,13 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 add_library(graphmill_test_support STATIC ${support})
 target_link_libraries(graphmill_test_support PUBLIC graphmill_kernels GTest::gmock)
 
+# A GPU plug-in that needs no GPU.
+add_library(graphmill_stand_in MODULE stand_in/stand_in.cc ${PROJECT_SOURCE_DIR}/common/half.cc)
+target_include_directories(graphmill_stand_in PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(graphmill_stand_in PRIVATE Eigen3::Eigen)
+target_compile_options(graphmill_stand_in PRIVATE -O1 -fvisibility=hidden)
+add_dependencies(graphmill_test_support graphmill_stand_in)
+
 # One binary for each folder, which tests the library of the same name.
 foreach(folder common kernels compiler worker master client cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
@@ -17,6 +24,16 @@ foreach(folder common kernels compiler worker master client cli)
     gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
   endif()
 endforeach()
+
+add_executable(gpu_test gpu/steps_test.cc)
+target_link_libraries(gpu_test graphmill_test_support graphmill_client GTest::gmock_main)
+add_dependencies(gpu_test graphmill)
+gtest_discover_tests(gpu_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+
+# The kernels' tests again with each op on a GPU, and on a card the other tests of GPUs too.
+add_test(NAME StandIn.RunsTheOpTable COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run_tests.sh ${PROJECT_BINARY_DIR} stand_in ops)
+add_test(NAME Cuda.RunsTheOpTableAndWholeSteps COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run_tests.sh ${PROJECT_BINARY_DIR} cuda ops steps)
+set_tests_properties(StandIn.RunsTheOpTable Cuda.RunsTheOpTableAndWholeSteps PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77)
 
 set_source_files_properties(kernels/io/checkpoint_test.cc client/saving_test.cc cli/saved_model_test.cc
                             PROPERTIES COMPILE_DEFINITIONS GRAPHMILL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

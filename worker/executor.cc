@@ -75,7 +75,12 @@ StatusOr<bool> Executor::Advance() {
     progress_.store(progress_ + 1, std::memory_order_release);
   news_.clear();
   for (Inquiry& inquiry : inquiries) Answer(std::move(inquiry));
-  return interpreter_->RunAWhile();
+  const bool more = interpreter_->RunAWhile();
+  // A step that ends has all its effects, or learns why not. One that waits lets its GPUs get on meanwhile.
+  for (kernels::Gpu* gpu : program_->gpus()) {
+    if (!more) interpreter_->outcome() ? gpu->Finish() : gpu->Flush();
+  }
+  return more;
 }
 
 link::Report Executor::Glance() const {

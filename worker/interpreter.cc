@@ -97,6 +97,8 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
         if (bytes >= kCostlyFromInputBytes) return costly_.Push({&instruction, &iteration});
         work_ += bytes / kCostlyInputBytesPerWork;
       }
+      if (trace_ != nullptr && instruction.gpu != nullptr) [[unlikely]]
+        trace_->StartOn(*instruction.gpu);
       RunKernel(instruction, iteration);
       break;
     case Role::kSwitch:
@@ -158,7 +160,8 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
   for (const auto& [reference, slot, dtype] : instruction.dereferences) {
     if (!iteration[reference].defined()) continue;  // Not the input that a Merge takes.
     const auto& variable = static_cast<const kernels::Variable&>(*iteration[reference].item<ResourceHandle>());
-    GM_ASSIGN_OR_RETURN(iteration.slots[slot], leaves_task ? variable.Snapshot(dtype) : variable.Read(dtype));
+    GM_ASSIGN_OR_RETURN(Tensor value, leaves_task ? variable.Snapshot(dtype) : variable.Read(dtype));
+    iteration.slots[slot] = value.device() != nullptr ? std::move(value).On(instruction.gpu) : std::move(value);
   }
   return OkStatus();
 }
@@ -174,7 +177,7 @@ void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration
   kernels::KernelContext context(*instruction.op, Lend(instruction, iteration), outputs_.data(), scope_);
   if (const Status status = instruction.kernel.Run(context); !status.ok()) [[unlikely]]
     return Fail(instruction, status);
-  if (instruction.num_outputs > 0) work_ += outputs_[0].bytes() / kOutputBytesPerWork;
+  if (instruction.num_outputs > 0 && instruction.gpu == nullptr) work_ += outputs_[0].bytes() / kOutputBytesPerWork;
 }
 
 // Starts a kernel that waits or, given a core, any other.

@@ -1,6 +1,7 @@
 #include "worker/peer.h"
 
 #include "common/allocator.h"
+#include "kernels/gpu/plugin.h"
 
 namespace graphmill::worker {
 namespace {
@@ -98,6 +99,7 @@ Parcel Peer::Hello(bool bulk) const {
   hello.set_bulk(bulk);
   hello.set_incarnation(self_.incarnation);
   hello.set_memory_limit(static_cast<int64_t>(MemoryLimit()));
+  hello.set_gpus(kernels::CountGpus());
   return Parcel(message);
 }
 
@@ -114,6 +116,7 @@ void Peer::Attach(Stream& stream, const link::Hello& hello) {
   writer = &stream;
   contact_.incarnation = hello.incarnation();
   contact_.memory_limit = hello.memory_limit();
+  contact_.gpus = hello.gpus();
   for (Parcel& parcel : std::exchange(unsent_, {})) {
     parcel.bulky() == hello.bulk() ? stream.Write(std::move(parcel)) : unsent_.push_back(std::move(parcel));
   }

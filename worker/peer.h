@@ -19,6 +19,7 @@ struct Contact {
   int64_t epoch = 0;  // Counts the links to it. What a master has registered with a task lasts for one.
   uint64_t incarnation = 0;
   int64_t memory_limit = 0;
+  int gpus = 0;
 };
 
 // The bytes of all messages but greetings, over all the links that there have been to a task.

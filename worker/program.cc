@@ -2,8 +2,11 @@
 
 #include <tuple>
 
+#include "compiler/fuse.h"
+#include "compiler/gpus.h"
 #include "compiler/origin.h"
 #include "compiler/simplify.h"
+#include "kernels/gpu/plugin.h"
 #include "worker/function.h"
 
 namespace graphmill::worker {
@@ -15,7 +18,12 @@ using compiler::NodeId;
 class Program::Builder {
  public:
   Builder(Program& program, kernels::SessionScope& session, bool traced)
-      : program_(program), graph_(program.graph_), session_(session), traced_(traced), held_(graph_.size()) {}
+      : program_(program),
+        graph_(program.graph_),
+        session_(session),
+        traced_(traced),
+        held_(graph_.size()),
+        fusions_(traced ? std::vector<kernels::Fusion>(graph_.size()) : compiler::FindFusions(graph_)) {}
 
   Status Build() {
     LayOutFrames();
@@ -88,6 +96,10 @@ class Program::Builder {
     instruction.role = node.role;
     instruction.node = &node;
     instruction.op = &op;
+    if (node.gpu != compiler::kNoGpu) {
+      instruction.gpu = kernels::Gpus()[node.gpu];
+      if (std::ranges::count(program_.gpus_, instruction.gpu) == 0) program_.gpus_.push_back(instruction.gpu);
+    }
     instruction.num_outputs = static_cast<int32_t>(op.outputs.size());
     program_.most_inputs_ = std::max<int>(program_.most_inputs_, op.inputs.size());
     program_.most_outputs_ = std::max<int>(program_.most_outputs_, op.outputs.size());
@@ -127,13 +139,16 @@ class Program::Builder {
         return OkStatus();
       case Role::kConstant:
         held_[id] = {Operand::kConstants, static_cast<int32_t>(program_.constants_.size())};
-        program_.constants_.push_back(op.attr<Tensor>("value"));
+        program_.constants_.push_back(traced_ ? Tensor()
+                                              : kernels::PlacedOn(instruction.gpu, op.attr<Tensor>("value")));
+        if (!fires && instruction.gpu != nullptr) return OkStatus();
         [[fallthrough]];
       default:
-        GM_ASSIGN_OR_RETURN(instruction.kernel, kernels::Kernel::Make({op, node.name, session_}));
+        GM_ASSIGN_OR_RETURN(instruction.kernel,
+                            kernels::Kernel::Make({op, node.name, session_, instruction.gpu, fusions_[id]}));
         instruction.role = Role::kKernel;
         instruction.waits = instruction.kernel.waits();
-        instruction.costly = op.def->costly;
+        instruction.costly = op.def->costly && instruction.gpu == nullptr;
         return OkStatus();
     }
   }
@@ -219,13 +234,21 @@ class Program::Builder {
   kernels::SessionScope& session_;
   const bool traced_;
   std::vector<Operand> held_;  // Where the value of a constant or a loop invariant stays.
+  const std::vector<kernels::Fusion> fusions_;
   std::vector<OutEdge> out_edges_;
 };
 
 StatusOr<std::unique_ptr<const Program>> Program::Build(compiler::Graph partition, kernels::SessionScope& session,
                                                         bool traced) {
   auto program = std::make_unique<Program>();
+  bool uses_gpus = false;
+  for (Node& node : partition.nodes) {
+    if (node.gpu == compiler::kNoGpu) continue;
+    if (const Status fit = FitToGpus(node, kernels::CountGpus()); !fit.ok()) return CannotAssign(node, fit);
+    uses_gpus |= node.gpu != compiler::kNoGpu;
+  }
   program->graph_ = traced ? std::move(partition) : compiler::Simplify(std::move(partition));
+  if (uses_gpus) AddMoves(program->graph_);
   for (const auto& [name, body] : program->graph_.callees) program->functions_.Add(name, MakeFunction(body));
   GM_RETURN_IF_ERROR(Builder(*program, session, traced).Build());
   return program;

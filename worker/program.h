@@ -91,6 +91,7 @@ struct Instruction {
   const kernels::Operation* op = nullptr;
   kernels::Kernel kernel;
   const compiler::Node* node = nullptr;
+  kernels::Gpu* gpu = nullptr;
   const TaskId* destination = nullptr;  // Of a _Send.
 };
 
@@ -113,7 +114,7 @@ struct FrameLayout {
 // A partition laid out in flat arrays, with its kernels made. Any number of steps may run it at once.
 class Program {
  public:
-  // A traced program runs every node, so that the trace can name it. Any other is simplified first.
+  // A traced program runs every node, so that the trace can name it. Any other is simplified and fused.
   static StatusOr<std::unique_ptr<const Program>> Build(compiler::Graph partition, kernels::SessionScope& session,
                                                         bool traced);
 
@@ -121,6 +122,8 @@ class Program {
   const FrameLayout& frame(int id) const { return frames_[id]; }
   const Tensor* constants() const { return constants_.data(); }
   const kernels::FunctionTable& functions() const { return functions_; }
+  // Those that its nodes are on.
+  std::span<kernels::Gpu* const> gpus() const { return gpus_; }
   int most_inputs() const { return most_inputs_; }
   int most_outputs() const { return most_outputs_; }
 
@@ -136,6 +139,7 @@ class Program {
   std::vector<Tensor> constants_;
   std::deque<TaskId> destinations_;
   kernels::FunctionTable functions_;
+  std::vector<kernels::Gpu*> gpus_;
   int most_inputs_ = 0;
   int most_outputs_ = 0;
 };

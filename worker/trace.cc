@@ -22,6 +22,7 @@ using compiler::OriginOf;
 using compiler::Role;
 
 constexpr size_t kSlowKinds = 256;
+constexpr size_t kMostGpuRunsInFlight = 4096;
 
 // The constants and Identity nodes of loops, by id. An untraced step does not run them, and the client pays for
 // every entry, so a trace lists each once. One that another task waits for is listed with each of its transfers.
@@ -103,8 +104,22 @@ int64_t ContentBytes(const Tensor& tensor, bool with_items) {
 
 int64_t Trace::Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 
+void Trace::StartOn(kernels::Gpu& gpu) {
+  if (gpu_runs_.size() == kMostGpuRunsInFlight) TimeGpuRuns();
+  if (proto_.run_kinds_size() < kMaxRuns) gpu_runs_.push_back({&gpu, proto_.run_kinds_size(), gpu.AddMark()});
+}
+
+void Trace::TimeGpuRuns() {
+  if (!gpu_runs_.empty()) BeforeSlowWork();
+  for (const GpuRun& each : std::exchange(gpu_runs_, {})) {
+    proto_.set_run_starts(each.run, each.start->Time());
+    proto_.set_run_ends(each.run, each.end->Time());
+  }
+}
+
 void Trace::Record(const compiler::Node& node, int64_t start, std::span<const Tensor> outputs) {
   if (!HasRoom()) return;
+  if (!gpu_runs_.empty() && gpu_runs_.back().end == nullptr) gpu_runs_.back().end = gpu_runs_.back().gpu->AddMark();
   const int64_t end = Now();
   for (int port = 0; port < outputs.size(); ++port) {
     const Tensor& output = outputs[port];
@@ -142,6 +157,7 @@ void Trace::Add(const compiler::Node& node, int64_t start, int64_t end) {
 }
 
 link::Trace Trace::Finish(const compiler::Graph& graph) && {
+  TimeGpuRuns();
   if (kinds_.size() >= kSlowKinds) BeforeSlowWork();
   const std::vector<bool> once = ListedOnce(graph);
   const std::vector<Endpoint> producers = Producers(graph, once);
@@ -150,6 +166,7 @@ link::Trace Trace::Finish(const compiler::Graph& graph) && {
   tensorflow::NodeExecStats stats;
   for (const Kind& kind : kinds_) {
     link::Trace::Kind& entry = *proto_.add_kinds();
+    if (kind.node->gpu != compiler::kNoGpu) entry.set_gpu(kind.node->gpu);
     stats.Clear();
     if (kind.node->role == Role::kRecv) {
       stats.set_node_name("RecvTensor");

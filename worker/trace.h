@@ -9,12 +9,13 @@
 
 #include "common/allocator.h"
 #include "compiler/graph.h"
+#include "kernels/gpu/gpu.h"
 #include "protos/link.pb.h"
 #include "worker/token.h"
 
 namespace graphmill::worker {
 
-// What ran in one step on one device, and what it received. Most runs of a node differ from the one before only in
+// What ran in one step on one task, and what it received. Most runs of a node differ from the one before only in
 // their times, so the rest is kept, and later put into words, once. Not thread-safe.
 class Trace {
  public:
@@ -27,6 +28,9 @@ class Trace {
   static int64_t Now();
 
   Trace() { proto_.set_began(Now()); }
+
+  // Says that the next run to be recorded is a kernel of `gpu`. Its times will be those of the commands that it adds.
+  void StartOn(kernels::Gpu& gpu);
 
   // Notes a run that ends now.
   void Record(const compiler::Node& node, int64_t start, std::span<const Tensor> outputs);
@@ -53,7 +57,14 @@ class Trace {
     absl::InlinedVector<Output, 1> outputs;
   };
 
+  struct GpuRun {
+    kernels::Gpu* gpu;
+    int run;
+    std::unique_ptr<kernels::Driver::Mark> start, end;
+  };
+
   bool HasRoom();
+  void TimeGpuRuns();
   // Takes the run's outputs from `outputs_`.
   void Add(const compiler::Node& node, int64_t start, int64_t end);
 
@@ -61,6 +72,7 @@ class Trace {
   std::deque<Kind> kinds_;
   absl::flat_hash_map<const compiler::Node*, int> latest_kinds_;
   absl::InlinedVector<Output, 1> outputs_;
+  std::vector<GpuRun> gpu_runs_;  // Those that have only the host's times so far.
   PeakMeter memory_;
 };
 

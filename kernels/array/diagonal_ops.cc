@@ -6,6 +6,7 @@
 #include "kernels/array/arguments.h"
 #include "kernels/array/array_ops.h"
 #include "kernels/array/strided_copy.h"
+#include "kernels/math/expression.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
@@ -24,7 +25,7 @@ StatusOr<Shape> DiagShape(const ShapeContext& c) {
 }
 
 Status Diag(KernelContext& c) {
-  Tensor& output = c.set_output(0, Tensor::Zeros(c.input(0).dtype(), c.output_shape(0)));
+  Tensor& output = c.set_output(0, Tensor::Zeros(c.input(0).dtype(), c.output_shape(0), c.device()));
   return CopyBroadcast(c.input(0), output, DiagonalOf(c.shape(0)));
 }
 
@@ -44,19 +45,10 @@ StatusOr<Shape> BandShape(const ShapeContext& c) {
   return c.shape(0);
 }
 
-Status BandPart(KernelContext& c) {
-  const Shape& shape = c.output_shape(0);
-  const int64_t rows = shape[shape.rank() - 2];
-  const int64_t columns = shape[shape.rank() - 1];
-  const int64_t lower = c.ints(1)[0];
-  const int64_t upper = c.ints(2)[0];
-  if (lower > rows || upper > columns) {
-    return InvalidArgument("num_lower and num_upper must be negative or at most the numbers of rows and columns, ",
-                           rows, " and ", columns, ", but are ", lower, " and ", upper);
-  }
-  if (c.input(0).size() == 0 || (lower < 0 && upper < 0)) return SetOutput(c, 0, c.TakeInput(0).Frozen());
-  const std::byte* input = c.input(0).raw();
-  Tensor& band = c.CanOverwrite(0) ? c.set_output(0, c.TakeInput(0)) : c.output(0);
+// `input` has the elements of `band`, and may be them.
+void KeepBand(const std::byte* input, int64_t lower, int64_t upper, Tensor& band) {
+  const int64_t rows = band.dim(band.rank() - 2);
+  const int64_t columns = band.dim(band.rank() - 1);
   const int64_t bytes = SizeOf(band.dtype());
   const int64_t row_bytes = columns * bytes;
   ParallelFor(band.size() / columns, row_bytes * kNanosPerByte, [&](int64_t begin, int64_t end) {
@@ -69,19 +61,43 @@ Status BandPart(KernelContext& c) {
       std::memset(to + right, 0, row_bytes - right);
     }
   });
-  return OkStatus();
+}
+
+Status BandPart(KernelContext& c) {
+  const Shape& shape = c.output_shape(0);
+  const int64_t rows = shape[shape.rank() - 2];
+  const int64_t columns = shape[shape.rank() - 1];
+  const int64_t lower = c.ints(1)[0];
+  const int64_t upper = c.ints(2)[0];
+  if (lower > rows || upper > columns) {
+    return InvalidArgument("num_lower and num_upper must be negative or at most the numbers of rows and columns, ",
+                           rows, " and ", columns, ", but are ", lower, " and ", upper);
+  }
+  if (c.input(0).size() == 0 || (lower < 0 && upper < 0)) return SetOutput(c, 0, c.TakeInput(0).Frozen());
+  if (c.device() == nullptr) {
+    const std::byte* input = c.input(0).raw();
+    KeepBand(input, lower, upper, c.CanOverwrite(0) ? c.set_output(0, c.TakeInput(0)) : c.output(0));
+    return OkStatus();
+  }
+  Tensor mask(DType::kBool, {rows, columns});
+  std::ranges::fill(mask.elements<bool>(), true);
+  KeepBand(mask.raw(), lower, upper, mask);
+  const DType dtype = c.input(0).dtype();
+  std::array<Expression, 3> operands = {mask, c.TakeInput(0), Tensor::Zeros(dtype, {})};
+  return SetOutput(c, 0, Expression({Recipe::kSelect}, dtype, operands).Compute(c.device()));
 }
 
 }  // namespace
 
 void AddDiagonalOps(OpRegistry& ops) {
-  ops.Add("Diag<T: numeric>(diagonal: T) -> (output: T)").Shape(DiagShape).Kernel(Diag);
-  ops.Add("DiagPart<T: numeric>(input: T) -> (diagonal: T)").Shape(DiagPartShape).Kernel([](KernelContext& c) {
+  ops.Add("Diag<T: numeric>(diagonal: T) -> (output: T)").OnGpu().Shape(DiagShape).Kernel(Diag);
+  ops.Add("DiagPart<T: numeric>(input: T) -> (diagonal: T)").OnGpu().Shape(DiagPartShape).Kernel([](KernelContext& c) {
     return SetOutput(c, 0, Extract(c.input(0), DiagonalOf(c.output_shape(0))));
   });
   ops.Add(
          "MatrixBandPart<T: plain, Tindex: int32|int64 = int64>(input: T, num_lower: Tindex, num_upper: Tindex) -> "
          "(band: T)")
+      .OnGpu()
       .Shape(BandShape)
       .Kernel(BandPart);
 }

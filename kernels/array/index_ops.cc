@@ -71,7 +71,7 @@ Tensor IntegerKeys(const Tensor& x) {
 }
 
 Numbering NumberDistinct(const Tensor& x) {
-  if (x.dtype() != DType::kString) return NumberByKey<int64_t>(IntegerKeys(x).elements<int64_t>());
+  if (x.dtype() != DType::kString) return NumberByKey<int64_t>(IntegerKeys(x.On(nullptr)).elements<int64_t>());
   const auto strings = x.elements<std::string>();
   return NumberByKey<absl::string_view>(std::vector<absl::string_view>(strings.begin(), strings.end()));
 }
@@ -140,6 +140,18 @@ Status OneHot(KernelContext& c) {
   const int64_t inner = Extent(output.shape(), axis + 1, output.rank());
   const int64_t slab = depth * inner;
   const Tensor indices = CastTo(DType::kInt64, c.input(0));
+  if (output.device() != nullptr) {
+    Rows places(indices.size());
+    for (int64_t i = 0; i < indices.size(); ++i) {
+      const int64_t index = indices.data<int64_t>()[i];
+      places[i] = index >= 0 && index < depth ? i / inner * slab + index * inner + i % inner : -1;
+    }
+    Tensor on(output.dtype(), indices.shape(), output.device());
+    Fill(c.input(2), on, Layout(on.shape()));
+    Fill(c.input(3), output, Layout(output.shape()));
+    ScatterRows(on, places, 1, output);
+    return OkStatus();
+  }
   const int64_t bytes = SizeOf(output.dtype());
   const double nanos_each = static_cast<double>(slab * bytes) * kNanosPerByte + static_cast<double>(inner);
   ParallelFor(output.size() / slab, nanos_each, [&](int64_t begin, int64_t end) {
@@ -217,7 +229,7 @@ Status Stitch(KernelContext& c) {
   const int count = c.num_inputs() / 2;
   const Shape& shape = c.output_shape(0);
   const int64_t width = shape.From(1).num_elements();
-  Tensor& merged = c.set_output(0, Tensor::Zeros(c.input(count).dtype(), shape));
+  Tensor& merged = c.set_output(0, Tensor::Zeros(c.input(count).dtype(), shape, c.device()));
   for (int i = 0; i < count; ++i) {
     GM_ASSIGN_OR_RETURN(const Rows rows, CheckedRows(c.input(i), shape[0]));
     ScatterRows(c.input(count + i), rows, width, merged);
@@ -233,40 +245,49 @@ void AddIndexOps(OpRegistry& ops) {
          "Gather<validate_indices: bool = true, Tparams, Tindices: int32|int64>(params: Tparams, indices: Tindices) -> "
          "(output: Tparams)")
       .StaticShape([](const ShapeContext& c) { return GatherShape(c.shape(0), c.shape(1)); })
-      .Kernel([](KernelContext& c) { return SetOutput(c, 0, Gather(c.input(0), c.input(1))); });
+      .Kernel([](KernelContext& c) { return SetOutput(c, 0, Gather(c.input(0), c.input(1))); })
+      .OnGpu();
   ops.Add(
          "GatherV2<batch_dims: int = 0, Tparams, Tindices: int16|int32|int64, Taxis: int32|int64>(params: Tparams, "
          "indices: Tindices, axis: Taxis) -> (output: Tparams)")
       .StaticShape(GatherV2Shape)
-      .PreparedKernel(MakeGatherV2);
+      .PreparedKernel(MakeGatherV2)
+      .OnGpu();
   ops.Add(
          "GatherNd<Tparams, Tindices: int16|int32|int64, bad_indices_policy: ''|'DEFAULT'|'ERROR'|'IGNORE' = ''>("
          "params: Tparams, indices: Tindices) -> (output: Tparams)")
       .StaticShape([](const ShapeContext& c) { return GatherNdShape(c.shape(0), c.shape(1)); })
-      .PreparedKernel(MakeGatherNd);
+      .PreparedKernel(MakeGatherNd)
+      .OnGpu();
   ops.Add("Unique<T: real|bool|string, out_idx: int32|int64 = int32>(x: T) -> (y: T, idx: out_idx)")
       .Shape(UniqueShapes)
-      .Kernel(Unique);
+      .Kernel(Unique)
+      .OnGpu();
   ops.Add(
          "UniqueWithCounts<T: real|bool|string, out_idx: int32|int64 = int32>(x: T) -> (y: T, idx: out_idx, count: "
          "out_idx)")
       .Shape(UniqueShapes)
-      .Kernel(Unique);
+      .Kernel(Unique)
+      .OnGpu();
   ops.Add("ListDiff<T: real|string, out_idx: int32|int64 = int32>(x: T, y: T) -> (out: T, idx: out_idx)")
       .Shape(ListDiffShapes)
-      .Kernel(ListDiff);
+      .Kernel(ListDiff)
+      .OnGpu();
   ops.Add(
          "OneHot<axis: int = -1, T, TI: uint8|int8|int32|int64 = int64>(indices: TI, depth: int32, on_value: T, "
          "off_value: T) -> (output: T)")
       .Shape(OneHotShape)
-      .Kernel(OneHot);
+      .Kernel(OneHot)
+      .OnGpu();
   ops.Add("DynamicPartition<num_partitions: int >= 1, T>(data: T, partitions: int32) -> (outputs: num_partitions*T)")
       .Shape(PartitionShapes)
-      .Kernel(Partition);
+      .Kernel(Partition)
+      .OnGpu();
   for (const char* name : {"DynamicStitch", "ParallelDynamicStitch"}) {
     ops.Add(Cat(name, "<N: int >= 1, T>(indices: N*int32, data: N*T) -> (merged: T)"))
         .Shape(StitchedShape)
-        .Kernel(Stitch);
+        .Kernel(Stitch)
+        .OnGpu();
   }
 }
 

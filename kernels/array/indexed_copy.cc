@@ -6,6 +6,7 @@
 #include "common/parallel.h"
 #include "kernels/array/element.h"
 #include "kernels/array/layout.h"
+#include "kernels/gpu/primitives.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -48,6 +49,7 @@ RowLoop ChooseLoop(DType dtype, int64_t row_bytes) {
 // of `batches` equal groups of slabs, which chooses from every slab of its group.
 void GatherRows(const Tensor& from, std::span<const int64_t> rows, int64_t batches, int64_t slabs, int64_t width,
                 Tensor& to) {
+  if (to.device() != nullptr) return on_gpu::GatherRows(from, rows, batches, slabs, width, to);
   constexpr double kNanosPerRow = 2;
   const int64_t row_bytes = width * SizeOf(from.dtype());
   const RowLoop loop = ChooseLoop<Indexed::kSource>(from.dtype(), row_bytes);
@@ -155,7 +157,7 @@ Tensor Coordinates(std::span<const int64_t> positions, const Shape& shape) {
 }
 
 Tensor TakeRows(const Tensor& from, std::span<const int64_t> rows, const Shape& row_shape) {
-  Tensor result(from.dtype(), row_shape.Inserting(0, std::ssize(rows)));
+  Tensor result(from.dtype(), row_shape.Inserting(0, std::ssize(rows)), from.device());
   if (result.size() > 0) GatherRows(from, rows, 1, 1, row_shape.num_elements(), result);
   return result;
 }
@@ -173,6 +175,8 @@ void ForEachBandOfTarget(std::span<const int64_t> rows, int64_t row_bytes, int64
 
 void ScatterRows(const Tensor& from, std::span<const int64_t> rows, int64_t width, Tensor& to) {
   if (rows.empty() || width == 0) return;
+  if (to.device() != nullptr) return on_gpu::ScatterRows(on_gpu::kReplace, from, rows, to);
+  if (from.device() != nullptr) return ScatterRows(from.On(nullptr), rows, width, to);
   const int64_t row_bytes = width * SizeOf(from.dtype());
   const RowLoop loop = ChooseLoop<Indexed::kTarget>(from.dtype(), row_bytes);
   ForEachBandOfTarget(rows, row_bytes, to.size() / width,
@@ -213,7 +217,7 @@ StatusOr<Tensor> Gather(const Tensor& params, const Tensor& indices, int64_t axi
   GM_ASSIGN_OR_RETURN(const Shape shape, GatherShape(params.shape(), indices.shape(), axis, batch_dims));
   if (axis < 0) axis += params.rank();
   if (batch_dims < 0) batch_dims += indices.rank();
-  Tensor result(params.dtype(), shape);
+  Tensor result(params.dtype(), shape, params.device());
   if (result.size() == 0) return result;
   GM_ASSIGN_OR_RETURN(const Rows rows, CheckedRows(indices, params.dim(axis)));
   GatherRows(params, rows, Extent(shape, 0, batch_dims), Extent(shape, 0, axis),
@@ -238,7 +242,8 @@ StatusOr<Tensor> GatherNd(const Tensor& params, const Tensor& indices, bool zero
   if (params.size() == 0 && Extent(shape, 0, last) > 0) {
     return InvalidArgument("Requested more than 0 entries, but params is empty. Params shape: ", params.shape());
   }
-  Tensor result = zeros_for_bad ? Tensor::Zeros(params.dtype(), shape) : Tensor(params.dtype(), shape);
+  Tensor result = zeros_for_bad ? Tensor::Zeros(params.dtype(), shape, params.device())
+                                : Tensor(params.dtype(), shape, params.device());
   if (result.size() == 0) return result;
   GM_ASSIGN_OR_RETURN(const Rows rows, CheckedNdRows(indices, params.shape(), zeros_for_bad));
   GatherRows(params, rows, 1, 1, Extent(shape, last, shape.rank()), result);

@@ -8,7 +8,7 @@
 
 #include "common/tensor.h"
 
-// Copies of any dtype that go by indices from data. Indices may have any integer dtype.
+// Copies of any dtype that go by indices from data. Indices may have any integer dtype, and lie on the host.
 
 namespace graphmill::kernels {
 

@@ -36,7 +36,7 @@ void ForEachPatch(const Tensor& whole, int64_t rows, int64_t count, absl::Functi
       start += part_width;
     }
   };
-  if (whole.bytes() <= kBandBytes) return cover(0, rows, 0, width);
+  if (whole.bytes() <= kBandBytes || whole.device() != nullptr) return cover(0, rows, 0, width);
   const double nanos = static_cast<double>(whole.bytes()) * kNanosPerByte;
   if (rows <= kLeastBandRows) {
     ParallelFor(width, nanos / width, [&](int64_t left, int64_t right) { cover(0, rows, left, right); });
@@ -60,15 +60,18 @@ StatusOr<Tensor> JoinItems(DType dtype, const Shape& shape, std::span<const Tens
   GM_RETURN_IF_ERROR(shape.Check());
   if (!shape.fully_known()) return InvalidArgument("Cannot join tensors into one of unknown shape ", shape);
   bool has_gaps = false;
+  Device* device = nullptr;
   for (int64_t i = 0; i < items.size(); ++i) {
     if (!items[i].defined()) {
       has_gaps = true;
     } else if (items[i].dtype() != dtype || items[i].shape() != item_shape(i)) {
       return InvalidArgument("Cannot join element ", i, ", which is ", items[i].dtype(), " of shape ", items[i].shape(),
                              " rather than ", dtype, " of shape ", item_shape(i));
+    } else if (device == nullptr) {
+      device = items[i].device();
     }
   }
-  Tensor whole = has_gaps ? Tensor::Zeros(dtype, shape) : Tensor(dtype, shape);
+  Tensor whole = has_gaps ? Tensor::Zeros(dtype, shape, device) : Tensor(dtype, shape, device);
   ForEachPatch(whole, 1, std::ssize(items), item_size, [&](const Patch& patch) {
     if (items[patch.part].defined()) CopyIn(items[patch.part], patch, whole);
   });

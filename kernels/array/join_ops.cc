@@ -137,6 +137,7 @@ struct Parts {
 // An op that takes input number `input` apart. `cut` checks the other inputs and edits parts that start out whole.
 void AddSplitting(OpRegistry& ops, std::string_view signature, int input, Status (*cut)(const ShapeContext&, Parts&)) {
   ops.Add(signature)
+      .OnGpu()
       .StaticShape([input, cut](const ShapeContext& c) -> StatusOr<Shapes> {
         Parts parts(c.shape(input));
         if (parts.shape.has_rank()) GM_RETURN_IF_ERROR(cut(c, parts));
@@ -227,14 +228,17 @@ Status SplitBySizes(const ShapeContext& c, Parts& parts) {
 
 void AddJoinOps(OpRegistry& ops) {
   ops.Add("Pack<N: int >= 1, T, axis: int = 0>(values: N*T) -> (output: T)")
+      .OnGpu()
       .StaticShape([](const ShapeContext& c) { return JoinedShape(Packed(c, c.attr<int64_t>("axis"))); })
       .PreparedKernel(MakePack);
   ops.Add("ConcatV2<N: int >= 2, T, Tidx: int32|int64 = int32>(values: N*T, axis: Tidx) -> (output: T)")
+      .OnGpu()
       .StaticShape([](const ShapeContext& c) { return JoinedShape(Concatenated(c)); })
       .Kernel([](KernelContext& c) { return JoinInputs(c, c.num_inputs() - 1, Concatenated(c)); });
   ops.Add(
          "ConcatOffset<N: int >= 2, shape_type: int32|int64 = int32>(concat_dim: int32, shape: N*shape_type) -> "
          "(offset: N*shape_type)")
+      .OnGpu()
       .Shape(ConcatOffsetShapes)
       .Kernel(ConcatOffset);
 

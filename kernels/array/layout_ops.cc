@@ -25,6 +25,7 @@ StatusOr<Ints> IntForEachAxis(const ShapeContext& c, int input, std::string_view
 OpBuilder AddView(OpRegistry& ops, std::string_view signature, Status (*edit)(const ShapeContext&, Layout&),
                   Shape (*vague_shape)(const ShapeContext&)) {
   return ops.Add(signature)
+      .OnGpu()
       .StaticShape([=](const ShapeContext& c) -> StatusOr<Shape> {
         if (!ArgumentsKnown(c, c.num_inputs() - 1)) return vague_shape(c);
         Layout layout(c.shape(0));
@@ -117,7 +118,7 @@ KernelFunction MakeStridedSliceGrad(const KernelSetup& setup) {
     const Tensor& dy = c.input(4);
     GM_ASSIGN_OR_RETURN(const Layout slice, ResolveStridedSlice(shape, masks, c.input(1), c.input(2), c.input(3)));
     if (dy.shape() != slice.shape) return InvalidArgument("shape of dy was ", dy.shape(), " instead of ", slice.shape);
-    return CopyBroadcast(dy, c.set_output(0, Tensor::Zeros(dy.dtype(), shape)), slice);
+    return CopyBroadcast(dy, c.set_output(0, Tensor::Zeros(dy.dtype(), shape, c.device())), slice);
   };
 }
 
@@ -153,10 +154,7 @@ Status ConjugateTranspose(KernelContext& c) {
   Layout layout(c.shape(0));
   GM_RETURN_IF_ERROR(Transpose(c, layout));
   Tensor& y = c.set_output(0, Extract(c.input(0), layout));
-  if (const DType dtype = y.dtype(); ComplexTypes::kSet.contains(dtype)) {
-    y = std::move(y).Writable();
-    Apply({Loops().unary.of<formula::Conj>()[dtype], dtype, dtype}, y.raw(), y.raw(), y.size());
-  }
+  if (ComplexTypes::kSet.contains(y.dtype())) y = Map<formula::Conj>(std::move(y)).Compute();
   return OkStatus();
 }
 
@@ -177,14 +175,17 @@ void AddLayoutOps(OpRegistry& ops) {
 
   ops.Add(Cat("StridedSlice<T, Index: int16|int32|int64, ", SliceMasks::kAttrs,
               ">(input: T, begin: Index, end: Index, strides: Index) -> (output: T)"))
+      .OnGpu()
       .StaticShape(StridedSliceShape)
       .PreparedKernel(MakeStridedSlice);
   ops.Add(Cat("StridedSliceGrad<T, Index: int32|int64, ", SliceMasks::kAttrs,
               ">(shape: Index, begin: Index, end: Index, strides: Index, dy: T) -> (output: T)"))
+      .OnGpu()
       .Shape([](const ShapeContext& c) { return ShapeArgument(c, 0, "shape"); })
       .PreparedKernel(MakeStridedSliceGrad);
 
   ops.Add("Tile<T, Tmultiples: int32|int64 = int32>(input: T, multiples: Tmultiples) -> (output: T)")
+      .OnGpu()
       .Shape(TiledShape)
       .Kernel(Tile);
 }

@@ -129,7 +129,7 @@ Status MirrorPadGrad(KernelContext& c) {
 }
 
 OpBuilder AddPadding(OpRegistry& ops, std::string_view signature, Given given) {
-  return ops.Add(signature).StaticShape([given](const ShapeContext& c) -> StatusOr<Shape> {
+  return ops.Add(signature).OnGpu().StaticShape([given](const ShapeContext& c) -> StatusOr<Shape> {
     if (!ArgumentsKnown(c, 1)) return SameRankAsFirstInput(c);
     GM_ASSIGN_OR_RETURN(const Frame frame, ReadFrame(c, given));
     return given == Given::kInner ? frame.outer : frame.inner;

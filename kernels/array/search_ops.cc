@@ -7,7 +7,11 @@
 #include "kernels/array/arguments.h"
 #include "kernels/array/array_ops.h"
 #include "kernels/array/indexed_copy.h"
+#include "kernels/array/strided_copy.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/elementwise.h"
+#include "kernels/math/ordered_key.h"
+#include "kernels/math/reduction.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {
@@ -34,7 +38,7 @@ void FindNonzero(const Tensor& x, Rows& positions) {
 }
 
 Status Where(KernelContext& c) {
-  const Tensor x = Comparable(c.input(0));
+  const Tensor x = c.device() != nullptr ? CastTo(DType::kBool, c.input(0)).On(nullptr) : Comparable(c.input(0));
   Rows positions;
   if (x.dtype() == DType::kBool) FindNonzero<uint8_t>(x, positions);
   Union<OrderedTypes, ComplexTypes>::Visit(x.dtype(), [&]<class T>() { FindNonzero<T>(x, positions); });
@@ -50,18 +54,7 @@ constexpr auto kBetter = [](const Candidate& a, const Candidate& b) {
   return a.key != b.key ? a.key > b.key : a.column < b.column;
 };
 
-// In the order of the values, with the two zeros equal and NaN above all.
-template <class T>
-uint64_t OrderedKey(T value) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  if constexpr (std::is_floating_point_v<T>) {
-    const auto bits = std::bit_cast<uint64_t>(value + 0.0);
-    const uint64_t flipped = kSign | -(bits >> 63);  // All the bits of a negative number.
-    return std::isnan(value) ? ~uint64_t{0} : bits ^ flipped;
-  } else {
-    return static_cast<uint64_t>(value) ^ (std::is_signed_v<T> ? kSign : 0);
-  }
-}
+using formula::OrderedKey;
 
 // Both of these put the best k of the first `count` candidates first. This one leaves the worst of those last.
 void KeepBest(Candidate* candidates, int64_t count, int64_t k) {
@@ -166,8 +159,15 @@ Status TopK(KernelContext& c) {
   }
   Tensor indices(DType::kInt64, shape);
   Rows positions(indices.size());
-  ParallelFor(k == 0 ? 0 : indices.size() / k, 0.5 * columns + 20.0 * k,
-              [&](int64_t begin, int64_t end) { find(x, begin, end, k, indices.data<int64_t>(), positions.data()); });
+  if (x.device() != nullptr && indices.size() > 0) {
+    Layout best(x.shape());
+    best.Narrow(x.rank() - 1, 0, k);
+    CopyStrided(on_gpu::Rank(x), best, indices, Layout(shape));
+    for (int64_t i = 0; i < indices.size(); ++i) positions[i] = i / k * columns + indices.data<int64_t>()[i];
+  } else {
+    ParallelFor(k == 0 ? 0 : indices.size() / k, 0.5 * columns + 20.0 * k,
+                [&](int64_t begin, int64_t end) { find(x, begin, end, k, indices.data<int64_t>(), positions.data()); });
+  }
   c.set_output(0, TakeRows(c.input(0), positions, {}).Reshaped(shape));
   return SetOutput(c, 1, CastTo(index_type, std::move(indices)));
 }
@@ -181,11 +181,30 @@ StatusOr<Shape> InTopKShape(const ShapeContext& c) {
   return InvalidArgument("First dimension of predictions ", predictions, " must match length of targets ", targets);
 }
 
+// InTopK, for all the rows at once.
+Tensor AreInTopK(const Tensor& predictions, const Ints& targets, int64_t k) {
+  const int64_t rows = predictions.dim(0);
+  const int64_t classes = predictions.dim(1);
+  Tensor in_range(DType::kBool, {rows});
+  Rows places(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    in_range.data<bool>()[row] = targets[row] >= 0 && targets[row] < classes;
+    places[row] = row * classes + (in_range.data<bool>()[row] ? targets[row] : 0);
+  }
+  const Tensor beats = Test<formula::Greater>(predictions, TakeRows(predictions, places, {1})).Compute();
+  const Tensor better =
+      ReduceAxes(Reducer::Of<formula::Add>(DType::kBool, DType::kDouble), beats, {false, true}, {rows});
+  const Expression valid = Test<formula::LogicalAnd>(AllFinite(predictions, {false, true}, {rows}), in_range);
+  return Test<formula::LogicalAnd>(valid, Test<formula::Less>(better, Tensor::Scalar(static_cast<double>(k))))
+      .Compute();
+}
+
 // Ties count as in. A target that is out of range, or a row that is not all finite, is out.
 Status InTopK(KernelContext& c) {
   const int64_t classes = c.input(0).dim(1);
   const Ints targets = c.ints(1);
   const int64_t k = c.ints(2)[0];
+  if (c.device() != nullptr && c.input(0).size() > 0) return SetOutput(c, 0, AreInTopK(c.input(0), targets, k));
   const auto is_in = [&](const float* row, int64_t target) {
     if (target < 0 || target >= classes) return false;
     const float bar = row[target];
@@ -196,7 +215,7 @@ Status InTopK(KernelContext& c) {
     }
     return better < k;
   };
-  bool* answers = c.output(0).data<bool>();
+  bool* answers = c.set_output(0, Tensor(DType::kBool, c.output_shape(0))).data<bool>();
   ParallelFor(std::ssize(targets), 0.5 * classes, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) answers[i] = is_in(c.input(0).data<float>() + i * classes, targets[i]);
   });
@@ -212,7 +231,7 @@ void Bisect(const Tensor& sorted, int64_t offset, int64_t size, const Tensor& va
   const T* row = sorted.data<T>() + offset;
   const T* wanted = values.data<T>();
   const auto goes_after = [&](int64_t i, int64_t at) {
-    return kSide == Side::kAfterEqual ? !(wanted[i] < row[at]) : row[at] < wanted[i];
+    return formula::GoesAfter(wanted[i], row[at], kSide == Side::kAfterEqual);
   };
   // Unlike std::lower_bound, this has no branch on the data, and many searches take each step together.
   constexpr int64_t kTogether = 64;
@@ -231,12 +250,16 @@ void Bisect(const Tensor& sorted, int64_t offset, int64_t size, const Tensor& va
 // Both tensors have one dtype, and are seen as `rows` rows.
 template <Side kSide>
 Status SearchSorted(KernelContext& c, const Tensor& sorted, const Tensor& values, int64_t rows) {
-  Tensor places(DType::kInt64, values.shape());
+  Tensor places(DType::kInt64, values.shape(), values.device());
   const DType dtype = c.op().outputs[0].dtype;
   if (values.size() == 0) return SetOutput(c, 0, CastTo(dtype, places));
   const int64_t size = sorted.size() / rows;
   const int64_t width = values.size() / rows;
   GM_RETURN_IF_ERROR(FromInts(dtype, {}, Ints{size}).status());
+  if (values.device() != nullptr) {
+    on_gpu::Bisect(sorted, values, rows, kSide == Side::kAfterEqual, places);
+    return SetOutput(c, 0, CastTo(dtype, places.On(nullptr)));
+  }
   decltype(&Bisect<float, kSide>) bisect = nullptr;
   OrderedTypes::Visit(values.dtype(), [&]<class T>() { bisect = Bisect<T, kSide>; });
   ParallelFor(values.size(), 1 + 2.0 * std::bit_width<uint64_t>(size), [&](int64_t begin, int64_t end) {
@@ -279,22 +302,26 @@ void AddSearchOps(OpRegistry& ops) {
       .StaticShape([](const ShapeContext& c) {
         return Shape{Shape::kUnknown, c.shape(0).has_rank() ? c.shape(0).rank() : Shape::kUnknown};
       })
-      .Kernel(Where);
+      .Kernel(Where)
+      .OnGpu();
   ops.Add(
          "TopKV2<sorted: bool = true, T: real, Tk: int16|int32|int64 = int32, index_type: int16|int32|int64 = int32>("
          "input: T, k: Tk) -> (values: T, indices: index_type)")
       .Shape(TopKShapes)
-      .Kernel(TopK);
+      .Kernel(TopK)
+      .OnGpu();
   ops.Add("InTopKV2<T: int32|int64 = int32>(predictions: float, targets: T, k: T) -> (precision: bool)")
       .Shape(InTopKShape)
-      .Kernel(InTopK);
+      .Kernel(InTopK)
+      .OnGpu();
   constexpr char kBound[] =
       "<T: real, out_type: int32|int64 = int32>(sorted_inputs: T, values: T) -> (output: out_type)";
-  ops.Add(Cat("LowerBound", kBound)).Shape(BoundShape).Kernel(Bound<Side::kBeforeEqual>);
-  ops.Add(Cat("UpperBound", kBound)).Shape(BoundShape).Kernel(Bound<Side::kAfterEqual>);
+  ops.Add(Cat("LowerBound", kBound)).Shape(BoundShape).OnGpu().Kernel(Bound<Side::kBeforeEqual>);
+  ops.Add(Cat("UpperBound", kBound)).Shape(BoundShape).OnGpu().Kernel(Bound<Side::kAfterEqual>);
   ops.Add("Bucketize<T: int32|int64|float|double, boundaries: list(float)>(input: T) -> (output: int32)")
       .StaticShape(SameAsFirstInput)
-      .PreparedKernel(MakeBucketize);
+      .PreparedKernel(MakeBucketize)
+      .OnGpu();
 }
 
 }  // namespace graphmill::kernels

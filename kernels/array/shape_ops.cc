@@ -60,7 +60,7 @@ StatusOr<Shape> SqueezedShape(const ShapeContext& c) {
 
 // An op that gives its first input another shape.
 void AddReshaping(OpRegistry& ops, std::string_view signature, StatusOr<Shape> (*new_shape)(const ShapeContext&)) {
-  ops.Add(signature).StaticShape(new_shape).Kernel([new_shape](KernelContext& c) {
+  ops.Add(signature).OnGpu().StaticShape(new_shape).Kernel([new_shape](KernelContext& c) {
     const StatusOr<Shape> shape = new_shape(c);
     if (!shape.ok()) return shape.status();
     c.set_output(0, c.CanOverwrite(0) ? c.TakeInput(0).Reshaped(*shape) : c.input(0).Reshaped(*shape));
@@ -132,12 +132,13 @@ void AddShapeOps(OpRegistry& ops) {
            "Shape<T, out_type: int32|int64 = int32>(input: T) -> (output: out_type)",
            "ShapeN<N: int >= 1, T, out_type: int32|int64 = int32>(input: N*T) -> (output: N*out_type)",
        }) {
-    ops.Add(signature).StaticShape(OneSizeForEachAxis).Kernel(GiveShapes);
+    ops.Add(signature).OnGpu().StaticShape(OneSizeForEachAxis).Kernel(GiveShapes);
   }
   ops.Add("Size<T, out_type: int32|int64 = int32>(input: T) -> (output: out_type)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel([](KernelContext& c) { return SetInts(c, 0, {}, Ints{c.input(0).size()}); });
-  ops.Add("Rank<T>(input: T) -> (output: int32)").StaticShape(ScalarOutputs).Kernel([](KernelContext& c) {
+  ops.Add("Rank<T>(input: T) -> (output: int32)").OnGpu().StaticShape(ScalarOutputs).Kernel([](KernelContext& c) {
     return SetInts(c, 0, {}, Ints{c.input(0).rank()});
   });
 
@@ -146,26 +147,30 @@ void AddShapeOps(OpRegistry& ops) {
   AddReshaping(ops, "Squeeze<T, squeeze_dims: list(int) = []>(input: T) -> (output: T)", SqueezedShape);
 
   ops.Add("BroadcastArgs<T: int32|int64 = int32>(s0: T, s1: T) -> (r0: T)")
+      .OnGpu()
       .StaticShape(VectorOutputs)
       .Kernel(BroadcastArgs);
   ops.Add("BroadcastGradientArgs<T: int32|int64 = int32>(s0: T, s1: T) -> (r0: T, r1: T)")
+      .OnGpu()
       .StaticShape(VectorOutputs)
       .Kernel(BroadcastGradientArgs);
   ops.Add("InvertPermutation<T: int32|int64 = int32>(x: T) -> (y: T)")
+      .OnGpu()
       .Shape([](const ShapeContext& c) { return WithRank(c.shape(0), 1, "x"); })
       .Kernel(InvertPermutation);
 
   ops.Add("Fill<T, index_type: int32|int64 = int32>(dims: index_type, value: T) -> (output: T)")
+      .OnGpu()
       .StaticShape(FilledShape)
       .Kernel([](KernelContext& c) {
         GM_ASSIGN_OR_RETURN(const Shape shape, FilledShape(c));
         return FillOutput(c, shape, c.input(1));
       });
-  ops.Add("ZerosLike<T>(x: T) -> (y: T)").StaticShape(SameAsFirstInput).Kernel([](KernelContext& c) {
+  ops.Add("ZerosLike<T>(x: T) -> (y: T)").OnGpu().StaticShape(SameAsFirstInput).Kernel([](KernelContext& c) {
     c.set_output(0, ZerosLike(c.input(0)));
     return OkStatus();
   });
-  ops.Add("OnesLike<T: plain>(x: T) -> (y: T)").StaticShape(SameAsFirstInput).PreparedKernel(MakeOnesLike);
+  ops.Add("OnesLike<T: plain>(x: T) -> (y: T)").OnGpu().StaticShape(SameAsFirstInput).PreparedKernel(MakeOnesLike);
 }
 
 }  // namespace graphmill::kernels

@@ -107,11 +107,13 @@ Status ReverseSequence(KernelContext& c) {
 
 void AddShiftOps(OpRegistry& ops) {
   ops.Add("Roll<T, Tshift: int32|int64, Taxis: int32|int64>(input: T, shift: Tshift, axis: Taxis) -> (output: T)")
+      .OnGpu()
       .Shape(RolledShape)
       .Kernel(Roll);
   ops.Add(
          "ReverseSequence<seq_dim: int >= 0, batch_dim: int >= 0 = 0, T: plain|string, Tlen: int32|int64 = int64>("
          "input: T, seq_lengths: Tlen) -> (output: T)")
+      .OnGpu()
       .Shape(ReversedSequenceShape)
       .Kernel(ReverseSequence);
 }

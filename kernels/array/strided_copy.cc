@@ -9,6 +9,7 @@
 
 #include "common/parallel.h"
 #include "kernels/array/element.h"
+#include "kernels/gpu/primitives.h"
 
 // Strides in this file are in bytes.
 
@@ -289,6 +290,8 @@ class CopyPlan {
 void CopyStrided(const Tensor& from, const Layout& source, Tensor& to, const Layout& target) {
   assert(from.dtype() == to.dtype() && source.shape == target.shape);
   if (Extent(source.shape, 0, source.rank()) == 0) return;
+  if (to.device() != nullptr) return on_gpu::CopyStrided(from, source, to, target);
+  if (from.device() != nullptr) return CopyStrided(Extract(from, source).On(nullptr), Layout(source.shape), to, target);
   CopyPlan plan(from, source.offset, to, target.offset);
   for (int axis = source.rank() - 1; axis >= 0; --axis) {
     plan.AddOuterAxis({source.shape[axis], source.strides[axis], target.strides[axis]});
@@ -315,15 +318,19 @@ Tensor ExtractRun(const Tensor& from, int64_t offset, const Shape& shape, int64_
   const int64_t count = Extent(shape, 0, shape.rank());
   if (count == from.size()) return from.View(0, shape);
   if (count * parts > from.size() / kLeastSharedFraction) return from.View(offset, shape).Frozen();
-  Tensor result(from.dtype(), shape);
+  Tensor result(from.dtype(), shape, from.device());
   CopyElements(from, offset, result, 0, count);
   return result;
 }
 
 Tensor Extract(const Tensor& from, const Layout& source) {
   if (source.contiguous()) return ExtractRun(from, source.offset, source.shape);
-  Tensor result(from.dtype(), source.shape);
+  Tensor result(from.dtype(), source.shape, from.device());
   if (result.size() == 0) return result;
+  if (from.device() != nullptr) {
+    on_gpu::CopyStrided(from, source, result, Layout(source.shape));
+    return result;
+  }
   CopyPlan plan(from, source.offset, result, 0);
   int64_t stride = 1;
   for (int axis = source.rank() - 1; axis >= 0; stride *= source.shape[axis--]) {
@@ -336,6 +343,15 @@ Tensor Extract(const Tensor& from, const Layout& source) {
 void CopyMatrix(const Tensor& from, int64_t from_offset, Tensor& to, int64_t to_offset, const CopyAxis& rows,
                 int64_t width) {
   if (rows.size == 0 || width == 0) return;
+  if (from.device() != nullptr || to.device() != nullptr) [[unlikely]] {
+    const auto matrix = [&](int64_t offset, int64_t stride) {
+      Layout layout({rows.size, width});
+      layout.offset = offset;
+      layout.strides[0] = stride;
+      return layout;
+    };
+    return CopyStrided(from, matrix(from_offset, rows.from), to, matrix(to_offset, rows.to));
+  }
   const int64_t bytes = SizeOf(from.dtype());
   const std::byte* source = from.raw() + from_offset * bytes;
   std::byte* target = to.raw() + to_offset * bytes;

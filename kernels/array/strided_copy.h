@@ -5,8 +5,8 @@
 #include "common/tensor.h"
 #include "kernels/array/layout.h"
 
-// Copies of any dtype between layouts. Both tensors have the same dtype, each layout lies within its tensor, what is
-// written does not overlap what is read, and a layout that is written repeats no element.
+// Copies of any dtype between layouts, wherever the tensors lie. Both tensors have the same dtype, each layout lies
+// within its tensor, what is written does not overlap what is read, and a layout that is written repeats no element.
 
 namespace graphmill::kernels {
 

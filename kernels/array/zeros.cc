@@ -28,7 +28,7 @@ Variant ZerosLike(const Variant& variant, ZerosByOriginal& done) {
 }
 
 Tensor ZerosLike(const Tensor& tensor, ZerosByOriginal& done) {
-  Tensor zeros = Tensor::Zeros(tensor.dtype(), tensor.shape());
+  Tensor zeros = Tensor::Zeros(tensor.dtype(), tensor.shape(), tensor.device());
   if (tensor.dtype() != DType::kVariant) return zeros;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const Variant& original = tensor.data<Variant>()[i];

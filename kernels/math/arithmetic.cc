@@ -6,10 +6,8 @@
 namespace graphmill::kernels {
 namespace {
 
-template <class F>
-void Combine(const Tensor& x, const Tensor& y, Tensor& z) {
-  assert(x.dtype() == y.dtype() && x.size() == y.size());
-  Apply({Loops().binary.of<F>()[x.dtype()], x.dtype(), x.dtype()}, x, y, z);
+Tensor LaidOutAs(const Tensor& model, const Tensor& x) {
+  return x.shape() == model.shape() ? x : x.Reshaped(model.shape());
 }
 
 Status MergeListTypes(Variant& a, const Variant& b) {
@@ -74,17 +72,18 @@ StatusOr<Tensor> Add(Tensor a, const Tensor& b) {
     return sum;
   }
   if (!NumericTypes::kSet.contains(a.dtype())) return InvalidArgument("Trying to add unsupported dtype ", a.dtype());
-  if (a.unique()) {
+  Device* const device = a.device() != nullptr ? a.device() : b.device();
+  if (a.unique() && a.device() == device) {
     AddInto(a, b);
     return a;
   }
-  Tensor sum(a.dtype(), a.shape());
+  Tensor sum(a.dtype(), a.shape(), device);
   Combine<formula::Add>(a, b, sum);
   return sum;
 }
 
-void AddInto(Tensor& target, const Tensor& x) { Combine<formula::Add>(target, x, target); }
+void AddInto(Tensor& target, const Tensor& x) { CombineInto<formula::Add>(target, LaidOutAs(target, x)); }
 
-void SubtractFrom(Tensor& target, const Tensor& x) { Combine<formula::Sub>(target, x, target); }
+void SubtractFrom(Tensor& target, const Tensor& x) { CombineInto<formula::Sub>(target, LaidOutAs(target, x)); }
 
 }  // namespace graphmill::kernels

@@ -3,27 +3,23 @@
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
-#include "kernels/registry.h"
+#include "kernels/math/fusion.h"
 
 namespace graphmill::kernels {
 namespace {
-
-// Ops of several passes make them over so much at a time, which stays in the first-level cache.
-constexpr int64_t kTileBytes = 4096;
 
 // What a binary formula says, as values, so that one kernel serves them all.
 struct BinaryOp {
   template <class F>
   static BinaryOp Of() {
-    BinaryOp op{&Loops().binary.of<F>(), F::Types::kSet, F::kNanos, F::kBroadcasts};
+    BinaryOp op{Expression::Formula::Of<F>(), F::Types::kSet, F::kBroadcasts};
     if constexpr (requires { F::kRefusal; }) op.refusal = F::kRefusal;
     if constexpr (requires { F::kIfShapesClash; }) op.if_shapes_clash = F::kIfShapesClash;
     return op;
   }
 
-  const ByDType<BinaryLoop>* loops;
+  Expression::Formula formula;
   DTypeSet dtypes;
-  double nanos;
   bool broadcasts;
   const char* refusal = "";
   std::optional<bool> if_shapes_clash;
@@ -57,7 +53,9 @@ StatusOr<Shape> ResultShape(const BinaryOp& op, const ShapeContext& c) {
 class BinaryKernel {
  public:
   BinaryKernel(const BinaryOp& op, DType input, DType output)
-      : f_((*op.loops)[input], input, output, op.nanos), keeps_dtype_(input == output), op_(op) {}
+      : f_(Loops().binary.at(op.formula.index)[input], input, output, op.formula.nanos),
+        keeps_dtype_(input == output),
+        op_(op) {}
 
   // Small tensors of one shape, or with a scalar, are most of what a loop runs. They go straight to the inner loop.
   Status operator()(KernelContext& c) const {
@@ -102,33 +100,25 @@ class BinaryKernel {
   BinaryOp op_;
 };
 
+StatusOr<KernelFunction> MakeBinary(const BinaryOp& op, const KernelSetup& setup) {
+  GM_RETURN_IF_ERROR(CheckPrecisionKept(setup.op));
+  const DType output = setup.op.outputs[0].dtype;
+  const auto expression_of = [=](std::span<Expression> xs) -> std::optional<Expression> {
+    if (xs[0].shape() != xs[1].shape()) {
+      const StatusOr<Shape> shape = Broadcast(xs[0].shape(), xs[1].shape());
+      if (!op.broadcasts || !shape.ok() || !shape->Check().ok()) return {};
+    }
+    return Expression(op.formula, output, xs);
+  };
+  return Fusing(setup, expression_of, BinaryKernel(op, setup.op.inputs[0].dtype, output));
+}
+
 void AddBinaryOp(OpRegistry& ops, const char* signature, const BinaryOp& op) {
   OpBuilder builder = ops.Add(signature)
                           .StaticShape([op](const ShapeContext& c) { return ResultShape(op, c); })
-                          .PreparedKernel([op](const KernelSetup& setup) -> StatusOr<KernelFunction> {
-                            GM_RETURN_IF_ERROR(CheckPrecisionKept(setup.op));
-                            return BinaryKernel(op, setup.op.inputs[0].dtype, setup.op.outputs[0].dtype);
-                          });
+                          .PreparedKernel([op](const KernelSetup& setup) { return MakeBinary(op, setup); })
+                          .Elementwise();
   if (op.dtypes.bits != formula::BoolType::kSet.bits) builder.Constrain("T", op.dtypes);
-}
-
-// For three or more terms, whose dtype is its own accumulator.
-void AddByTiles(KernelContext& c) {
-  const Tensor& first = c.input(0);
-  const BinaryLoop add = Loops().binary.of<formula::Add>()[first.dtype()];
-  const int64_t bytes = SizeOf(first.dtype());
-  const int last = c.num_inputs() - 1;
-  Tensor& sum = c.CanOverwrite(0) ? c.set_output(0, first) : c.AllocateOutput(0, first.shape());
-  ParallelFor(sum.size(), static_cast<double>(bytes * c.num_inputs()) * kNanosPerByte, [&](int64_t begin, int64_t end) {
-    alignas(64) std::byte tile[kTileBytes];
-    for (int64_t count = 0; begin < end; begin += count) {
-      count = std::min(kTileBytes / bytes, end - begin);
-      const int64_t offset = begin * bytes;
-      for (int i = 1; i <= last; ++i)
-        add(i == 1 ? first.raw() + offset : tile, 1, c.input(i).raw() + offset, 1,
-            i == last ? sum.raw() + offset : tile, count);
-    }
-  });
 }
 
 Status AddAll(KernelContext& c) {
@@ -136,41 +126,22 @@ Status AddAll(KernelContext& c) {
     if (c.shape(i) != c.shape(0)) return CommonShape(c).status();
   }
   const DType dtype = c.input(0).dtype();
-  if (c.num_inputs() > 2 && IsPlain(dtype) && dtype == AccumulatorOf(dtype)) {
-    AddByTiles(c);
+  if (c.num_inputs() > 2 && IsPlain(dtype)) {
+    const auto term = [&](int i) { return Expression(CastTo(AccumulatorOf(dtype), c.TakeInput(i))); };
+    Expression sum = term(0);
+    for (int i = 1; i < c.num_inputs(); ++i) sum = std::move(sum) + term(i);
+    c.set_output(0, CastTo(dtype, std::move(sum).Compute()));
     return OkStatus();
   }
   // Swapping the first two terms leaves the sum's bits as they are, and may save a buffer.
   const int first = c.num_inputs() > 1 && !c.CanOverwrite(0) && c.CanOverwrite(1) && &c.input(0) != &c.input(1) ? 1 : 0;
-  const DType accumulator = c.num_inputs() > 2 ? AccumulatorOf(dtype) : dtype;
-  Tensor sum = CastTo(accumulator, c.TakeInput(first));
+  Tensor sum = c.TakeInput(first);
   for (int i = 0; i < c.num_inputs(); ++i) {
     if (i == first) continue;
-    GM_ASSIGN_OR_RETURN(sum, Add(std::move(sum), CastTo(accumulator, c.TakeInput(i))));
+    GM_ASSIGN_OR_RETURN(sum, Add(std::move(sum), c.TakeInput(i)));
   }
-  c.set_output(0, CastTo(dtype, std::move(sum)));
+  c.set_output(0, std::move(sum));
   return OkStatus();
-}
-
-// Gives output 0 the value Outer(Inner(x, y), z), a tile at a time. y and z have the shape of x, or are scalars.
-template <class Inner, class Outer>
-void Compose(KernelContext& c, int x_input, const Tensor& y, const Tensor& z) {
-  const Tensor& x = c.input(x_input);
-  const int64_t bytes = SizeOf(x.dtype());
-  const BinaryLoop inner = Loops().binary.of<Inner>()[x.dtype()];
-  const BinaryLoop outer = Loops().binary.of<Outer>()[x.dtype()];
-  const int64_t y_step = y.rank() > 0 ? 1 : 0;
-  const int64_t z_step = z.rank() > 0 ? 1 : 0;
-  Tensor& result = c.CanOverwrite(x_input) ? c.set_output(0, x) : c.output(0);
-  ParallelFor(x.size(), static_cast<double>(3 * bytes) * kNanosPerByte, [&](int64_t begin, int64_t end) {
-    alignas(64) std::byte tile[kTileBytes];
-    for (int64_t count = 0; begin < end; begin += count) {
-      count = std::min(kTileBytes / bytes, end - begin);
-      const int64_t offset = begin * bytes;
-      inner(x.raw() + offset, 1, y.raw() + offset * y_step, y_step, tile, count);
-      outer(tile, 1, z.raw() + offset * z_step, z_step, result.raw() + offset, count);
-    }
-  });
 }
 
 StatusOr<Shape> ClippedShape(const ShapeContext& c) {
@@ -184,14 +155,15 @@ StatusOr<Shape> ClippedShape(const ShapeContext& c) {
 }
 
 Status Clip(KernelContext& c) {
-  Compose<formula::AtMost, formula::AtLeast>(c, 0, c.input(2), c.input(1));
+  c.set_output(0, Map<formula::AtLeast>(Map<formula::AtMost>(c.TakeInput(0), c.input(2)), c.input(1)).Compute());
   return OkStatus();
 }
 
 // The first input times the slope at the last. That is LeakyRelu as well as its gradient.
 KernelFunction MakeLeaky(const KernelSetup& setup) {
   return [alpha = CastTo(setup.attr<DType>("T"), Tensor::Scalar(setup.attr<float>("alpha")))](KernelContext& c) {
-    Compose<formula::LeakySlope, formula::Mul>(c, c.num_inputs() - 1, alpha, c.input(0));
+    Expression slope = Map<formula::LeakySlope>(c.input(c.num_inputs() - 1), alpha);
+    c.set_output(0, (std::move(slope) * c.TakeInput(0)).Compute());
     return OkStatus();
   };
 }
@@ -204,15 +176,19 @@ void AddBinaryOps(OpRegistry& ops) {
   });
   AddBinaryOp(ops, "AddV2<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Add>());
   AddBinaryOp(ops, "RealDiv<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Div>());
-  ops.Add("AddN<N: int >= 1, T: numeric|variant>(inputs: N*T) -> (sum: T)").StaticShape(CommonShape).Kernel(AddAll);
+  ops.Add("AddN<N: int >= 1, T: numeric|variant>(inputs: N*T) -> (sum: T)")
+      .StaticShape(CommonShape)
+      .Kernel(AddAll)
+      .OnGpu();
   ops.Add("ClipByValue<T: numeric>(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)")
       .Shape(ClippedShape)
-      .Kernel(Clip);
+      .Kernel(Clip)
+      .OnGpu();
   for (const char* signature : {
            "LeakyRelu<alpha: float = 0.2, T: floating = float>(features: T) -> (activations: T)",
            "LeakyReluGrad<alpha: float = 0.2, T: floating = float>(gradients: T, features: T) -> (backprops: T)",
        }) {
-    ops.Add(signature).Shape(CommonShape).PreparedKernel(MakeLeaky);
+    ops.Add(signature).Shape(CommonShape).PreparedKernel(MakeLeaky).OnGpu();
   }
 }
 

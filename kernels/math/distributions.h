@@ -142,4 +142,7 @@ struct TruncatedNormal {
   }
 };
 
+template <class T>
+using FloatDistributions = List<Uniform<T>, Normal<T>, TruncatedNormal<T>>;
+
 }  // namespace graphmill::kernels::formula

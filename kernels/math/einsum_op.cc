@@ -209,13 +209,14 @@ Term Contract(const Term& a, const Term& b, const Labels& output, const Sizes& s
   }
   const Matrices left = AsMatrices(a, batch, rows, depth, sizes);
   const Matrices right = AsMatrices(b, batch, depth, columns, sizes);
+  Device* const device = left.tensor.device() != nullptr ? left.tensor.device() : right.tensor.device();
   Tensor product(left.tensor.dtype(),
-                 {left.tensor.dim(0), ShapeOf(rows, sizes).num_elements(), ShapeOf(columns, sizes).num_elements()});
+                 {left.tensor.dim(0), ShapeOf(rows, sizes).num_elements(), ShapeOf(columns, sizes).num_elements()},
+                 device);
   if (depth.empty()) {
-    const Elementwise multiply(Loops().binary.of<formula::Mul>()[product.dtype()], product.dtype(), product.dtype());
-    Apply(multiply, left.tensor, right.tensor, product);
+    Combine<formula::Mul>(left.tensor, right.tensor, product);
   } else {
-    MultiplyBatches(left.tensor, left.transposed, right.tensor, right.transposed, product);
+    MultiplyBatches(left.tensor.On(device), left.transposed, right.tensor.On(device), right.transposed, product);
   }
   const Labels labels = batch + rows + columns;
   return {std::move(product).Reshaped(ShapeOf(labels, sizes)), labels};
@@ -229,7 +230,7 @@ StatusOr<Tensor> Evaluate(const Equation& equation, const KernelContext& c) {
   GM_RETURN_IF_ERROR(shape.Check());
   absl::InlinedVector<Term, 2> terms;
   for (int i = 0; i < c.num_inputs(); ++i) {
-    if (c.input(i).size() == 0) return Tensor::Zeros(dtype, shape);
+    if (c.input(i).size() == 0) return Tensor::Zeros(dtype, shape, c.device());
     const Subscripts& subscripts = equation.inputs[i];
     terms.push_back(
         Term::Squeezed(c.input(i), subscripts.WithDotsFor(c.input(i).rank() - std::ssize(subscripts.named)), sizes));
@@ -241,7 +242,7 @@ StatusOr<Tensor> Evaluate(const Equation& equation, const KernelContext& c) {
   if (result.tensor.size() == shape.num_elements()) return Extract(result.tensor, result.Along(*output, sizes));
 
   // A label that the output repeats fills a diagonal.
-  Term inflated{Tensor::Zeros(dtype, shape), *output};
+  Term inflated{Tensor::Zeros(dtype, shape, c.device()), *output};
   CopyStrided(result.tensor, Layout(result.tensor.shape()), inflated.tensor, inflated.Along(result.labels, sizes));
   return std::move(inflated.tensor);
 }
@@ -261,6 +262,7 @@ void AddEinsumOp(OpRegistry& ops) {
   ops.Add("Einsum<equation: string, N: int >= 1, T: numeric>(inputs: N*T) -> (output: T)")
       .StaticShape(EinsumShape)
       .PreparedKernel(MakeEinsum)
+      .OnGpu()
       .Costly();
 }
 

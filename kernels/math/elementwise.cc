@@ -136,6 +136,10 @@ bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, T
 
 Tensor CastTo(DType dtype, Tensor x) {
   if (x.dtype() == dtype) return x;
+  if (x.device() != nullptr) {
+    Expression operand(std::move(x));
+    return Expression({Recipe::kCast}, dtype, {&operand, 1}).Compute();
+  }
   Tensor y(dtype, x.shape());
   Apply({Loops().cast[x.dtype()][dtype], x.dtype(), dtype}, x.raw(), y.raw(), y.size());
   return y;
@@ -144,7 +148,7 @@ Tensor CastTo(DType dtype, Tensor x) {
 Tensor TruncateTo(DType dtype, Tensor x) {
   const DType from = x.dtype();
   if (const int bits = BitsToClear(from, dtype); bits > 0) {
-    x = std::move(x).Writable();
+    x = std::move(x).On(nullptr).Writable();
     (IsMadeOfDoubles(from) ? ClearLowBits<double, uint64_t> : ClearLowBits<float, uint32_t>)(x, bits);
   }
   return CastTo(dtype, std::move(x));

@@ -2,6 +2,7 @@
 
 #include "common/parallel.h"
 #include "common/tensor.h"
+#include "kernels/math/expression.h"
 #include "kernels/math/loops.h"
 
 namespace graphmill::kernels {
@@ -33,22 +34,31 @@ inline void Apply(const Elementwise<UnaryLoop>& f, const std::byte* x, std::byte
 // refuses an element of y.
 bool Apply(const Elementwise<BinaryLoop>& f, const Tensor& x, const Tensor& y, Tensor& z);
 
+// The rest work wherever their tensors lie.
+
 // The tensor itself if it has that dtype, and otherwise a converted copy. Only plain dtypes convert.
 Tensor CastTo(DType dtype, Tensor x);
 
 // The same, but a narrower floating-point type drops the bits that it has no room for instead of rounding.
 Tensor TruncateTo(DType dtype, Tensor x);
 
-// x = F(x, y) in place, for a formula that keeps the dtype and accepts y, which is cast and broadcast to fit.
+// z = F(x, y), for a formula that keeps the dtype and accepts y. Otherwise as Apply().
 template <class F>
-void CombineInto(Tensor& x, const Tensor& y) {
-  Apply({Loops().binary.of<F>()[x.dtype()], x.dtype(), x.dtype(), F::kNanos}, x, CastTo(x.dtype(), y), x);
+void Combine(const Tensor& x, const Tensor& y, Tensor& z) {
+  if (x.device() != nullptr || y.device() != nullptr || z.device() != nullptr) return Map<F>(x, y).ComputeInto(z);
+  Apply({Loops().binary.of<F>()[z.dtype()], z.dtype(), z.dtype(), F::kNanos}, x, y, z);
 }
 
-// x = F(x) in place, likewise.
+// x = F(x, y) in place, where y is cast and broadcast to fit.
+template <class F>
+void CombineInto(Tensor& x, const Tensor& y) {
+  Combine<F>(x, CastTo(x.dtype(), y), x);
+}
+
+// x = F(x) in place.
 template <class F>
 void MapInPlace(Tensor& x) {
-  Apply({Loops().unary.of<F>()[x.dtype()], x.dtype(), x.dtype(), F::kNanos}, x.raw(), x.raw(), x.size());
+  Map<F>(x).ComputeInto(x);
 }
 
 // The dtype in which sums of `dtype` are kept: float for half and bfloat16, and otherwise itself.

@@ -120,6 +120,7 @@ class ByFormula {
   const ByDType<Entry>& of() const {
     return entries_[Formulas::template kIndexOf<F>];
   }
+  const ByDType<Entry>& at(int index) const { return entries_[index]; }
 
  private:
   std::array<ByDType<Entry>, Formulas::kSize> entries_;

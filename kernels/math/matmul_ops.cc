@@ -48,9 +48,7 @@ StatusOr<Shape> ProductShape(const Form& form, const ShapeContext& c) {
 Tensor AsFactor(DType dtype, bool conjugate, Tensor input) {
   Tensor factor = CastTo(dtype, std::move(input));
   if (!conjugate || !ComplexTypes::kSet.contains(dtype)) return factor;
-  Tensor conjugated(dtype, factor.shape());
-  Apply({Loops().unary.of<formula::Conj>()[dtype], dtype, dtype}, factor.raw(), conjugated.raw(), factor.size());
-  return conjugated;
+  return Map<formula::Conj>(std::move(factor)).Compute();
 }
 
 KernelFunction MakeMatMul(const KernelSetup& setup) {
@@ -58,12 +56,14 @@ KernelFunction MakeMatMul(const KernelSetup& setup) {
     GM_ASSIGN_OR_RETURN(const Shape shape, ProductShape(form, c));
     GM_RETURN_IF_ERROR(shape.Check());
     if (c.input(0).size() == 0 || c.input(1).size() == 0) {
-      c.set_output(0, Tensor::Zeros(dtype, shape));
+      c.set_output(0, Tensor::Zeros(dtype, shape, c.device()));
       return OkStatus();
     }
-    Tensor product(AccumulatorOf(dtype), shape);
-    const Tensor a = AsFactor(product.dtype(), form.batched && form.transpose_a, c.TakeInput(0));
-    const Tensor b = AsFactor(product.dtype(), form.batched && form.transpose_b, c.TakeInput(1));
+    // A GPU takes half precision as it is, and adds up in float by itself.
+    Device* const device = FloatingTypes::kSet.contains(dtype) ? c.device() : nullptr;
+    Tensor product(device != nullptr ? dtype : AccumulatorOf(dtype), shape, device);
+    const Tensor a = AsFactor(product.dtype(), form.batched && form.transpose_a, c.TakeInput(0).On(device));
+    const Tensor b = AsFactor(product.dtype(), form.batched && form.transpose_b, c.TakeInput(1).On(device));
     MultiplyBatches(a, form.transpose_a, b, form.transpose_b, product);
     // Without oneDNN, TensorFlow truncates a product to bfloat16, though it rounds one to half.
     c.set_output(0, (dtype == DType::kBFloat16 ? TruncateTo : CastTo)(dtype, std::move(product)));
@@ -86,7 +86,8 @@ void AddMatMulOps(OpRegistry& ops) {
     ops.Add(signature)
         .StaticShape([](const ShapeContext& c) { return ProductShape(Form::Of(c.op()), c); })
         .PreparedKernel(MakeMatMul)
-        .Costly();
+        .Costly()
+        .OnGpu();
   }
 }
 

@@ -6,6 +6,7 @@
 #include "common/parallel.h"
 #include "common/thread_pool.h"
 #include "kernels/array/strided_copy.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/broadcast.h"
 #include "kernels/math/reduction.h"
 
@@ -118,7 +119,8 @@ void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool tr
                         .b = {b.raw(), from_back(b, 1), transpose_b},
                         .c = c.raw(),
                         .c_stride = from_back(c, 1)};
-  if (c.rank() == 2 && transpose_a && product.columns > 1 && product.columns < kColumnGrain &&
+  const bool on_host = c.device() == nullptr;
+  if (on_host && c.rank() == 2 && transpose_a && product.columns > 1 && product.columns < kColumnGrain &&
       product.rows >= kAmpleSide) {
     // So few columns would leave registers part empty, and the transposed product reads `a` as it lies.
     Tensor turned(c.dtype(), {product.columns, product.rows});
@@ -127,28 +129,30 @@ void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool tr
     layout.Permute(Ints{1, 0});
     return CopyStrided(turned, layout, c, Layout(c.shape()));
   }
-  if (c.rank() == 2) return Multiply(c.dtype(), product);
-  if (!transpose_a && b.size() == product.depth * product.columns) {
+  if (c.rank() == 2 || (!transpose_a && b.size() == product.depth * product.columns)) {
     // All of `a` meets the same matrix, so it is one tall matrix.
     product.rows = a.size() / product.depth;
-    return Multiply(c.dtype(), product);
+    return on_host ? Multiply(c.dtype(), product) : on_gpu::Multiply(product, 1, 0, 0, c);
   }
   const int64_t bytes = SizeOf(c.dtype());
   const Shape a_batch = a.shape().Slice(0, a.rank() - 2);
   const Shape b_batch = b.shape().Slice(0, b.rank() - 2);
   const Shape batch = c.shape().Slice(0, c.rank() - 2);
   const BroadcastWalk walk(batch, {&a_batch, &b_batch});
-  ParallelFor(batch.num_elements(), NanosToMultiply(c.dtype(), product), [&](int64_t begin, int64_t end) {
-    walk.ForEachRun(begin, end, [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
-      MatrixProduct one = product;
-      for (int64_t i = 0; i < count; ++i) {
-        one.a.data = a.raw() + (from[0] + i * walk.step(0)) * one.rows * one.depth * bytes;
-        one.b.data = b.raw() + (from[1] + i * walk.step(1)) * one.depth * one.columns * bytes;
-        one.c = c.raw() + (first + i) * one.rows * one.columns * bytes;
-        Multiply(c.dtype(), one);
-      }
-    });
-  });
+  const int64_t a_size = product.rows * product.depth;
+  const int64_t b_size = product.depth * product.columns;
+  const auto multiply_run = [&](int64_t first, const BroadcastWalk::Offsets& from, int64_t count) {
+    MatrixProduct one = product;
+    for (int64_t i = 0; i < count; ++i) {
+      one.a.data = a.raw() + (from[0] + i * walk.step(0)) * a_size * bytes;
+      one.b.data = b.raw() + (from[1] + i * walk.step(1)) * b_size * bytes;
+      one.c = c.raw() + (first + i) * one.rows * one.columns * bytes;
+      if (!on_host) return on_gpu::Multiply(one, count, walk.step(0) * a_size, walk.step(1) * b_size, c);
+      Multiply(c.dtype(), one);
+    }
+  };
+  ParallelFor(batch.num_elements(), on_host ? NanosToMultiply(c.dtype(), product) : 0,
+              [&](int64_t begin, int64_t end) { walk.ForEachRun(begin, end, multiply_run); });
 }
 
 }  // namespace graphmill::kernels

@@ -13,6 +13,7 @@ void Multiply(DType dtype, const MatrixProduct& product);
 double NanosToMultiply(DType dtype, const MatrixProduct& product);
 
 // The same for the matrices in the last two axes of whole tensors, none of which is empty. The other axes broadcast.
+// All three lie in one place.
 void MultiplyBatches(const Tensor& a, bool transpose_a, const Tensor& b, bool transpose_b, Tensor& c);
 
 }  // namespace graphmill::kernels

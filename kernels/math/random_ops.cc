@@ -4,6 +4,7 @@
 
 #include "kernels/array/arguments.h"
 #include "kernels/array/indexed_copy.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/distributions.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
@@ -67,7 +68,11 @@ using Sampler = Status (*)(KernelContext& c, const RandomPosition& first);
 
 template <template <class> class Distribution>
 Status DrawFloats(KernelContext& c, const RandomPosition& first) {
-  FloatingTypes::Visit(c.op().outputs[0].dtype, [&]<class T>() { Draw(c, Distribution<T>(), first); });
+  if (c.device() != nullptr) {
+    on_gpu::Draw(formula::FloatDistributions<float>::kIndexOf<Distribution<float>>, first, c.output(0));
+  } else {
+    FloatingTypes::Visit(c.op().outputs[0].dtype, [&]<class T>() { Draw(c, Distribution<T>(), first); });
+  }
   return OkStatus();
 }
 
@@ -129,7 +134,7 @@ void AddStateful(OpRegistry& ops, std::string_view signature, Sampler sampler) {
       return sampler(c, stream->Reserve(c.output_shape(0).num_elements() * kBlocksPerValue));
     };
   };
-  ops.Add(signature).Shape(RequestedShape).PreparedKernel(make).Stateful();
+  ops.Add(signature).Shape(RequestedShape).PreparedKernel(make).Stateful().OnGpu();
 }
 
 // The shuffle of Fisher and Yates, along the first axis.
@@ -141,7 +146,7 @@ StatusOr<Tensor> Shuffled(const Tensor& x, RandomStream& stream) {
     for (int64_t i = 0; i + 1 < count; ++i)
       std::swap(items[i], items[i + bits.Next() % static_cast<uint64_t>(count - i)]);
   };
-  if (x.size() == count && x.bytes() == count * sizeof(uint32_t)) {
+  if (x.size() == count && x.bytes() == count * sizeof(uint32_t) && x.device() == nullptr) {
     Tensor y = x.Clone();
     shuffle(reinterpret_cast<uint32_t*>(y.raw()));
     return y;
@@ -183,6 +188,7 @@ void AddStateless(OpRegistry& ops, std::string_view name, std::string_view dtype
               ", Tshape: int32|int64 = int32>(shape: Tshape, key: uint64, counter: uint64, alg: int32", bounds,
               ") -> (output: dtype)"))
       .Shape(StatelessShape)
+      .OnGpu()
       .Kernel([sampler](KernelContext& c) {
         const uint64_t* counter = c.input(2).data<uint64_t>();
         return sampler(c, {.key = c.input(1).item<uint64_t>(), .high = counter[1], .low = counter[0]});
@@ -233,6 +239,7 @@ void AddRandomOps(OpRegistry& ops) {
   ops.Add("RandomShuffle<seed: int = 0, seed2: int = 0, T>(value: T) -> (output: T)")
       .StaticShape(SameAsFirstInput)
       .PreparedKernel(MakeShuffle)
+      .OnGpu()
       .Stateful();
 }
 

@@ -16,7 +16,7 @@ formula::Computed<T> Rounded(formula::Computed<T> x) {
 
 template <class T>
 formula::Computed<T> ValueOf(const ShapeContext& c, int input) {
-  return static_cast<formula::Computed<T>>(c.value(input)->item<T>());
+  return static_cast<formula::Computed<T>>(c.value(input)->On(nullptr).item<T>());
 }
 
 template <class T>
@@ -61,7 +61,7 @@ template <class T>
 void FillRange(KernelContext& c) {
   const auto start = ValueOf<T>(c, 0);
   const auto delta = ValueOf<T>(c, 2);
-  T* y = c.output(0).data<T>();
+  T* y = c.set_output(0, Tensor(kDTypeOf<T>, c.output_shape(0))).template data<T>();
   ParallelFor(c.output(0).size(), 0.5, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       if constexpr (std::integral<T>) {
@@ -78,6 +78,7 @@ void FillRange(KernelContext& c) {
 void AddRangeOp(OpRegistry& ops) {
   ops.Add("Range<Tidx: real = int32>(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx)")
       .Shape(RangeShape)
+      .OnGpu()
       .Kernel([](KernelContext& c) {
         RealTypes::Visit(c.input(0).dtype(), [&]<class T>() { FillRange<T>(c); });
         return OkStatus();

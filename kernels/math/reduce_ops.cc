@@ -1,4 +1,5 @@
 #include "kernels/array/layout.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
 #include "kernels/math/reduction.h"
@@ -85,6 +86,7 @@ Reducer SumOfSquares(DType dtype) {
   reducer.prepare = dtype == DType::kHalf       ? SquareInFloat<DType::kHalf>
                     : dtype == DType::kBFloat16 ? SquareInFloat<DType::kBFloat16>
                                                 : Loops().unary.of<formula::SquaredNorm>()[dtype];
+  reducer.squares = true;
   return reducer;
 }
 
@@ -107,7 +109,8 @@ OpBuilder AddReduction(OpRegistry& ops, std::string_view name, std::string_view 
   return ops
       .Add(Cat(name, "<keep_dims: bool = false, T: ", types,
                ", Tidx: int32|int64 = int32>(input: T, reduction_indices: Tidx) -> (output: T)"))
-      .StaticShape(ReducedShape);
+      .StaticShape(ReducedShape)
+      .OnGpu();
 }
 
 StatusOr<Shape> ArgShape(const ShapeContext& c) {
@@ -151,12 +154,16 @@ Status FindExtremes(KernelContext& c) {
   const int64_t bytes = SizeOf(x.dtype());
   const int64_t rows = x.dim(axis);
   const int64_t width = Extent(x.shape(), axis + 1, x.rank());
-  Tensor positions(DType::kInt64, c.output_shape(0));
-  ForEachStrip(x, axis, 0.2, [&](int64_t slab, int64_t column, int64_t columns) {
-    find(x.raw() + (slab * rows * width + column) * bytes, rows, columns, width,
-         positions.data<int64_t>() + slab * width + column);
-  });
-  c.set_output(0, CastTo(c.op().outputs[0].dtype, std::move(positions)));
+  Tensor positions(DType::kInt64, c.output_shape(0), x.device());
+  if (x.device() != nullptr) {
+    on_gpu::FindExtremes(x, std::same_as<F, formula::Maximum>, rows, width, positions);
+  } else {
+    ForEachStrip(x, axis, 0.2, [&](int64_t slab, int64_t column, int64_t columns) {
+      find(x.raw() + (slab * rows * width + column) * bytes, rows, columns, width,
+           positions.data<int64_t>() + slab * width + column);
+    });
+  }
+  c.set_output(0, CastTo(c.op().outputs[0].dtype, std::move(positions).On(nullptr)));
   return OkStatus();
 }
 
@@ -182,12 +189,17 @@ Status Scan(KernelContext& c) {
   const int64_t first_row = c.attr<bool>("reverse") ? rows - 1 : 0;
   const int64_t stride = c.attr<bool>("reverse") ? -width : width;
   const int64_t lag = c.attr<bool>("exclusive") ? 1 : 0;
-  Tensor y(x.dtype(), x.shape());
-  ForEachStrip(x, axis, 0.5, [&](int64_t slab, int64_t column, int64_t columns) {
-    const int64_t offset = ((slab * rows + first_row) * width + column) * bytes;
-    if (lag == 1) loops.fill_identity(y.raw() + offset, columns);
-    if (rows > lag) loops.scan(x.raw() + offset, rows - lag, columns, stride, y.raw() + offset + lag * stride * bytes);
-  });
+  Tensor y(x.dtype(), x.shape(), x.device());
+  if (x.device() != nullptr && x.size() > 0) {
+    on_gpu::Scan(Reducer::Of<F>(x.dtype()), x, rows, width, c.attr<bool>("reverse"), lag == 1, y);
+  } else {
+    ForEachStrip(x, axis, 0.5, [&](int64_t slab, int64_t column, int64_t columns) {
+      const int64_t offset = ((slab * rows + first_row) * width + column) * bytes;
+      if (lag == 1) loops.fill_identity(y.raw() + offset, columns);
+      if (rows > lag)
+        loops.scan(x.raw() + offset, rows - lag, columns, stride, y.raw() + offset + lag * stride * bytes);
+    });
+  }
   c.set_output(0, CastTo(c.input(0).dtype(), std::move(y)));
   return OkStatus();
 }
@@ -198,6 +210,7 @@ void AddScan(OpRegistry& ops, std::string_view name) {
               "<exclusive: bool = false, reverse: bool = false, T: numeric, Tidx: int32|int64 = int32>(x: T, axis: "
               "Tidx) -> (out: T)"))
       .Shape(ScanShape)
+      .OnGpu()
       .Kernel(Scan<F>);
 }
 
@@ -213,24 +226,28 @@ void AddReduceOps(OpRegistry& ops) {
          "All<keep_dims: bool = false, Tidx: int32|int64 = int32>(input: bool, reduction_indices: Tidx) -> (output: "
          "bool)")
       .StaticShape(ReducedShape)
+      .OnGpu()
       .PreparedKernel(MakeReduce<formula::LogicalAnd>);
   ops.Add(
          "Any<keep_dims: bool = false, Tidx: int32|int64 = int32>(input: bool, reduction_indices: Tidx) -> (output: "
          "bool)")
       .StaticShape(ReducedShape)
+      .OnGpu()
       .PreparedKernel(MakeReduce<formula::LogicalOr>);
   ops.Add(
          "ArgMax<T: real|bool, Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64>"
          "(input: T, dimension: Tidx) -> (output: output_type)")
       .Shape(ArgShape)
+      .OnGpu()
       .Kernel(FindExtremes<formula::Maximum>);
   ops.Add(
          "ArgMin<T: real|bool, Tidx: int32|int64 = int32, output_type: int32|int64 = int64>"
          "(input: T, dimension: Tidx) -> (output: output_type)")
       .Shape(ArgShape)
+      .OnGpu()
       .Kernel(FindExtremes<formula::Minimum>);
   AddReduction(ops, "EuclideanNorm", "numeric").PreparedKernel(MakeNorm);
-  ops.Add("L2Loss<T: floating>(t: T) -> (output: T)").StaticShape(ScalarOutputs).Kernel(HalfSumOfSquares);
+  ops.Add("L2Loss<T: floating>(t: T) -> (output: T)").StaticShape(ScalarOutputs).Kernel(HalfSumOfSquares).OnGpu();
   AddScan<formula::Add>(ops, "Cumsum");
   AddScan<formula::Mul>(ops, "Cumprod");
 }

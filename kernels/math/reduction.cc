@@ -1,6 +1,7 @@
 #include "kernels/math/reduction.h"
 
 #include "common/parallel.h"
+#include "kernels/gpu/primitives.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -14,7 +15,7 @@ constexpr int64_t kRowsPerSegmentLeaf = 1024;
 constexpr int64_t kStripBytes = 4096;
 
 // A tensor seen as three dimensions, the middle one of which is being reduced.
-struct Extent {
+struct Axes {
   int64_t outer, middle, inner;
 };
 
@@ -59,12 +60,12 @@ class Leaves {
 };
 
 // One level of the tree when `inner` is 1.
-Tensor ReduceLeavesOfElements(const Reducer& reducer, const Tensor& x, const Extent& extent) {
+Tensor ReduceLeavesOfElements(const Reducer& reducer, const Tensor& x, const Axes& axes) {
   const Leaves loops(reducer, x);
   const int64_t bytes = SizeOf(reducer.total);
-  const int64_t length = extent.middle;
+  const int64_t length = axes.middle;
   const int64_t leaves = CeilDiv(length, kElementsPerLeaf);
-  Tensor y(reducer.total, {extent.outer, leaves});
+  Tensor y(reducer.total, {axes.outer, leaves});
   const double nanos_each = static_cast<double>(std::min(length, kElementsPerLeaf) * bytes) * kNanosPerByte + 2;
   ParallelFor(y.size(), nanos_each, [&](int64_t begin, int64_t end) {
     if (leaves == 1) return loops.EachRow(begin * length, end - begin, length, y.raw() + begin * bytes);
@@ -77,12 +78,12 @@ Tensor ReduceLeavesOfElements(const Reducer& reducer, const Tensor& x, const Ext
 }
 
 // One level of the tree otherwise.
-Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Extent& extent) {
+Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Axes& axes) {
   const Leaves loops(reducer, x);
   const int64_t bytes = SizeOf(reducer.total);
-  const int64_t inner = extent.inner;
-  const int64_t leaves = CeilDiv(extent.middle, kRowsPerLeaf);
-  Tensor y(reducer.total, {extent.outer, leaves, inner});
+  const int64_t inner = axes.inner;
+  const int64_t leaves = CeilDiv(axes.middle, kRowsPerLeaf);
+  Tensor y(reducer.total, {axes.outer, leaves, inner});
 
   // Narrow rows would leave registers empty, so several that lie side by side count as one wide row, each part of
   // which belongs to a different leaf. A block is the rows of that many leaves.
@@ -90,7 +91,7 @@ Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Extent&
   const int64_t blocks = CeilDiv(leaves, side_by_side);
   const int64_t strip = kStripBytes / bytes;
   const int64_t strips = CeilDiv(inner, strip);
-  const int64_t tasks = extent.outer * blocks * strips;
+  const int64_t tasks = axes.outer * blocks * strips;
   const double nanos_each = static_cast<double>(x.bytes()) / static_cast<double>(tasks) * kNanosPerByte + 10;
   ParallelFor(tasks, nanos_each, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
@@ -98,9 +99,9 @@ Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Extent&
       const int64_t leaf = task / strips % blocks * side_by_side;
       const int64_t outer = task / strips / blocks;
       const int64_t parts = std::min(side_by_side, leaves - leaf);
-      const int64_t rows = std::min(parts * kRowsPerLeaf, extent.middle - leaf * kRowsPerLeaf);
+      const int64_t rows = std::min(parts * kRowsPerLeaf, axes.middle - leaf * kRowsPerLeaf);
       const int64_t width = std::min(strip, inner - column);
-      const int64_t from = (outer * extent.middle + leaf * kRowsPerLeaf) * inner + column;
+      const int64_t from = (outer * axes.middle + leaf * kRowsPerLeaf) * inner + column;
       std::byte* to = y.raw() + ((outer * leaves + leaf) * inner + column) * bytes;
       // If the rows do not divide evenly, the first parts have one more.
       const int64_t longer = rows % parts;
@@ -113,10 +114,13 @@ Tensor ReduceLeavesOfRows(const Reducer& reducer, const Tensor& x, const Extent&
 }
 
 // Only the first level prepares its input.
-Tensor ReduceMiddle(Reducer& reducer, Tensor x, Extent extent) {
-  for (; extent.middle > 1; extent.middle = x.dim(1)) {
-    x = extent.inner == 1 ? ReduceLeavesOfElements(reducer, x, extent) : ReduceLeavesOfRows(reducer, x, extent);
+Tensor ReduceMiddle(Reducer& reducer, Tensor x, Axes axes) {
+  for (; axes.middle > 1; axes.middle = x.dim(1)) {
+    x = x.device() != nullptr ? on_gpu::ReduceLeaves(reducer, x, axes.middle, axes.inner)
+        : axes.inner == 1     ? ReduceLeavesOfElements(reducer, x, axes)
+                              : ReduceLeavesOfRows(reducer, x, axes);
     reducer.prepare = nullptr;
+    reducer.squares = false;
   }
   return x;
 }
@@ -129,7 +133,7 @@ Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, con
     reducer.loops.fill_identity(y.raw(), y.size());
     return y;
   }
-  if (x.size() <= kElementsPerLeaf && shape.num_elements() == 1) {
+  if (x.size() <= kElementsPerLeaf && shape.num_elements() == 1 && x.device() == nullptr) {
     Tensor y(reducer.total, shape);
     Leaves(reducer, x).EachRow(0, 1, x.size(), y.raw());
     return y;
@@ -141,14 +145,20 @@ Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, con
   for (int axis = dims.rank() - 1; axis >= 0; --axis) {
     int64_t middle = 1;
     for (; axis >= 0 && (reduced[axis] || dims[axis] == 1); --axis) middle *= dims[axis];
-    const Extent extent{x.size() / (middle * inner), middle, inner};
-    x = ReduceMiddle(level, std::move(x), extent);
+    const Axes axes{x.size() / (middle * inner), middle, inner};
+    x = ReduceMiddle(level, std::move(x), axes);
     if (axis >= 0) inner *= dims[axis];
   }
   if (level.prepare == nullptr) return std::move(x).Reshaped(shape);
+  if (x.device() != nullptr) return on_gpu::ReduceLeaves(level, x, 1, x.size()).Reshaped(shape);
   Tensor y(reducer.total, shape);
   Apply({level.prepare, x.dtype(), y.dtype()}, x.raw(), y.raw(), y.size());
   return y;
+}
+
+Tensor AllFinite(const Tensor& x, const AxisMask& reduced, const Shape& shape) {
+  return ReduceAxes(Reducer::Of<formula::LogicalAnd>(DType::kBool), Test<formula::IsFinite>(x).Compute(), reduced,
+                    shape);
 }
 
 Tensor SumOfRows(Tensor x, const Shape& shape) {
@@ -158,6 +168,7 @@ Tensor SumOfRows(Tensor x, const Shape& shape) {
 }
 
 void ReduceSegments(const Reducer& reducer, const Tensor& x, const Segments& segments, Tensor& y) {
+  if (y.device() != nullptr) return on_gpu::ReduceSegments(reducer, x, segments, y);
   const Leaves loops(reducer, x);
   const int64_t* starts = segments.starts.data<int64_t>();
   const int64_t* list = segments.rows.defined() ? segments.rows.data<int64_t>() : nullptr;

@@ -1,7 +1,7 @@
 #pragma once
 
 // The two ways to reduce: along axes, and over groups of rows. Both give the same bits on every run, whatever the
-// number of threads, and add in a tree so that long sums stay precise.
+// number of threads, work wherever their tensors lie, and add in a tree so that long sums stay precise.
 
 #include "common/tensor.h"
 #include "kernels/math/elementwise.h"
@@ -12,7 +12,8 @@ namespace graphmill::kernels {
 struct Reducer {
   template <class F>
   static Reducer Of(DType input, DType total) {
-    return {total, Loops().reduce.of<F>()[total], Loops().binary.of<F>()[total], Loops().cast[input][total]};
+    return {total, Loops().reduce.of<F>()[total], Loops().binary.of<F>()[total], Loops().cast[input][total],
+            formula::Reducers::kIndexOf<F>};
   }
   template <class F>
   static Reducer Of(DType dtype) {
@@ -22,7 +23,9 @@ struct Reducer {
   DType total;
   ReduceLoops loops;
   BinaryLoop combine;
-  UnaryLoop prepare;  // Turns the input into what is reduced, a tile at a time. Null if it is that already.
+  UnaryLoop prepare;     // Turns the input into what is reduced, a tile at a time. Null if it is that already.
+  int formula;           // For a GPU: its index in formula::Reducers,
+  bool squares = false;  // and whether `prepare` squares.
 };
 
 // The dtype in which the terms of a mean are added up, so that small integers do not overflow.
@@ -37,6 +40,9 @@ using AxisMask = absl::InlinedVector<bool, 8>;
 
 // `shape` is that of the result, with or without the reduced dimensions.
 Tensor ReduceAxes(const Reducer& reducer, Tensor x, const AxisMask& reduced, const Shape& shape);
+
+// Likewise, whether all the elements are finite. `x` lies on a GPU.
+Tensor AllFinite(const Tensor& x, const AxisMask& reduced, const Shape& shape);
 
 // Adds up `x`, which is not empty, as rows that each fill `shape`.
 Tensor SumOfRows(Tensor x, const Shape& shape);

@@ -122,7 +122,8 @@ StatusOr<Shape> SortedShape(const ShapeContext& c) {
 template <class F, Divisor kDivisor = Divisor::kNone>
 Status ReduceSorted(KernelContext& c) {
   const Tensor& x = c.input(0);
-  Tensor y(kDivisor == Divisor::kNone ? AccumulatorOf(x.dtype()) : MeanAccumulatorOf(x.dtype()), c.output_shape(0));
+  Tensor y(kDivisor == Divisor::kNone ? AccumulatorOf(x.dtype()) : MeanAccumulatorOf(x.dtype()), c.output_shape(0),
+           c.device());
   Segments segments;
   if (y.size() > 0) segments.starts = Tensor(DType::kInt64, {y.dim(0) + 1});
   int64_t* starts = y.size() > 0 ? segments.starts.data<int64_t>() : nullptr;
@@ -166,7 +167,7 @@ double LargestFinite(DType dtype) {
 template <class F>
 Status ReduceUnsorted(KernelContext& c) {
   const Tensor& x = c.input(0);
-  Tensor y(AccumulatorOf(x.dtype()), c.output_shape(0));
+  Tensor y(AccumulatorOf(x.dtype()), c.output_shape(0), c.device());
   const Tensor stable = StableIds(c.input(1));
   const Ids ids = stable.elements<int64_t>();
   if (const auto bad = FirstOutside(ids, std::numeric_limits<int64_t>::lowest(), y.dim(0)); bad && x.size() > 0) {
@@ -225,7 +226,7 @@ Status SparseGradient(KernelContext& c) {
   if (c.num_outputs() == 2) count = c.set_output(1, CastTo(c.input(1).dtype(), RankRows(rows))).size();
   const Shape shape = WithRowCount(dy.shape(), count);
   GM_RETURN_IF_ERROR(shape.Check());
-  Tensor dx(AccumulatorOf(dtype), shape);
+  Tensor dx(AccumulatorOf(dtype), shape, c.device());
   if (kDivisor != Divisor::kNone && dx.size() > 0 && rows.size() > 0) {
     dy = CastTo(dx.dtype(), std::move(dy)).Writable();
     Divide(dy, kDivisor, GroupRows(ids, dy.dim(0)).starts);
@@ -242,6 +243,7 @@ void AddSorted(OpRegistry& ops, std::string_view name, std::string_view types) {
   ops.Add(
          Cat("Segment", name, "<T: ", types, ", Tindices: int32|int64>(data: T, segment_ids: Tindices) -> (output: T)"))
       .Shape(SortedShape)
+      .OnGpu()
       .Kernel(ReduceSorted<F, kDivisor>);
 }
 
@@ -252,6 +254,7 @@ void AddSortedAndUnsorted(OpRegistry& ops, std::string_view name, std::string_vi
               ", Tindices: int16|int32|int64, Tnumsegments: int32|int64 = int32>"
               "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T)"))
       .Shape(UnsortedShape)
+      .OnGpu()
       .Kernel(ReduceUnsorted<F>);
 }
 
@@ -267,13 +270,15 @@ void AddSparse(OpRegistry& ops, std::string_view name, std::string_view types) {
                        ": T, indices: Tidx, segment_ids: Tsegmentids", last_input, ") -> (output: T", last_output,
                        ")"));
   };
-  add("", "", "", "").Shape(SortedShape).Kernel(ReduceSorted<formula::Add, kDivisor>);
+  add("", "", "", "").Shape(SortedShape).OnGpu().Kernel(ReduceSorted<formula::Add, kDivisor>);
   add("WithNumSegments", ", Tnumsegments: int32|int64 = int32", ", num_segments: Tnumsegments", "")
       .Shape(SortedShape)
+      .OnGpu()
       .Kernel(ReduceSorted<formula::Add, kDivisor>);
-  add("Grad", "", ", output_dim0: int32", "").Shape(GradientShapes).Kernel(SparseGradient<kDivisor>);
+  add("Grad", "", ", output_dim0: int32", "").Shape(GradientShapes).OnGpu().Kernel(SparseGradient<kDivisor>);
   add("GradV2", "", ", dense_output_dim0: int32", ", sorted_unique_indices: Tidx")
       .Shape(GradientShapes)
+      .OnGpu()
       .Kernel(SparseGradient<kDivisor>);
 }
 

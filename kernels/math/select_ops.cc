@@ -3,6 +3,7 @@
 #include "common/parallel.h"
 #include "kernels/array/element.h"
 #include "kernels/math/broadcast.h"
+#include "kernels/math/expression.h"
 #include "kernels/math/families.h"
 #include "kernels/math/loops.h"
 #include "kernels/registry.h"
@@ -37,12 +38,21 @@ void ChooseAs(const KernelContext& c, const Shape& condition_shape, Tensor& outp
 
 Status Choose(KernelContext& c, const Shape& condition_shape) {
   const Shape& shape = c.output_shape(0);
-  if (c.input(0).size() == 1) {
+  if (c.input(0).size() == 1 && c.input(0).device() == nullptr) {
     const int chosen = c.input(0).item<bool>() ? 1 : 2;
     if (c.shape(chosen) == shape) {
       c.set_output(0, c.TakeInput(chosen));
       return OkStatus();
     }
+  }
+  if (IntegerTypes::kSet.contains(c.input(1).dtype()) && c.device() != nullptr) {
+    std::array on_host{c.input(0).On(nullptr), c.input(1), c.input(2)};
+    return c.RunWith(on_host, nullptr, [&](KernelContext& other) { return Choose(other, condition_shape); });
+  }
+  if (c.device() != nullptr) {
+    std::array<Expression, 3> operands = {c.input(0).Reshaped(condition_shape), c.TakeInput(1), c.TakeInput(2)};
+    c.set_output(0, Expression({Recipe::kSelect}, operands[1].dtype(), operands).Compute(c.device()));
+    return OkStatus();
   }
   Tensor& output = c.output(0);
   if (output.size() > 0)
@@ -80,12 +90,16 @@ StatusOr<Shape> SelectV2Shape(const ShapeContext& c) {
 }  // namespace
 
 void AddSelectOps(OpRegistry& ops) {
-  ops.Add("Select<T>(condition: bool, t: T, e: T) -> (output: T)").Shape(SelectShape).Kernel([](KernelContext& c) {
-    return Choose(c, c.shape(0).Appending(Shape(Ints(c.shape(1).rank() - c.shape(0).rank(), 1))));
-  });
-  ops.Add("SelectV2<T>(condition: bool, t: T, e: T) -> (output: T)").Shape(SelectV2Shape).Kernel([](KernelContext& c) {
-    return Choose(c, c.shape(0));
-  });
+  ops.Add("Select<T>(condition: bool, t: T, e: T) -> (output: T)")
+      .Shape(SelectShape)
+      .OnGpu()
+      .Kernel([](KernelContext& c) {
+        return Choose(c, c.shape(0).Appending(Shape(Ints(c.shape(1).rank() - c.shape(0).rank(), 1))));
+      });
+  ops.Add("SelectV2<T>(condition: bool, t: T, e: T) -> (output: T)")
+      .Shape(SelectV2Shape)
+      .OnGpu()
+      .Kernel([](KernelContext& c) { return Choose(c, c.shape(0)); });
 }
 
 }  // namespace graphmill::kernels

@@ -170,6 +170,12 @@ struct Lgamma : Formula {
   static constexpr char kSignature[] = "Lgamma<T>(x: T) -> (y: T)";
   using Types = FloatingTypes;
   static constexpr double kNanos = 15;
+#ifdef __CUDACC__
+  template <class T>
+  GM_HOST_DEVICE T operator()(T x) const {
+    return std::lgamma(x);
+  }
+#else
   // std::lgamma() writes the sign to a global, which threads would race for.
   GM_HOST_DEVICE float operator()(float x) const {
     int sign = 0;
@@ -179,6 +185,7 @@ struct Lgamma : Formula {
     int sign = 0;
     return lgamma_r(x, &sign);
   }
+#endif
 };
 
 struct Sigmoid : Transcendental {

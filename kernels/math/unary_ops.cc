@@ -1,27 +1,30 @@
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
-#include "kernels/registry.h"
+#include "kernels/math/fusion.h"
 
 namespace graphmill::kernels {
 namespace {
 
-KernelFunction UnaryKernel(UnaryLoop loop, const Operation& op, double nanos) {
-  const bool keeps_dtype = op.inputs[0].dtype == op.outputs[0].dtype;
-  return [f = Elementwise(loop, op.inputs[0].dtype, op.outputs[0].dtype, nanos), keeps_dtype](KernelContext& c) {
+KernelFunction UnaryKernel(const KernelSetup& setup, UnaryLoop loop, const Expression::Formula& formula) {
+  const DType from = setup.op.inputs[0].dtype;
+  const DType to = setup.op.outputs[0].dtype;
+  const auto plain = [f = Elementwise(loop, from, to, formula.nanos), keeps_dtype = from == to](KernelContext& c) {
     const std::byte* x = c.input(0).raw();
     Tensor& y = keeps_dtype && c.CanOverwrite(0) ? c.set_output(0, c.TakeInput(0)) : c.AllocateOutput(0, c.shape(0));
     Apply(f, x, y.raw(), y.size());
     return OkStatus();
   };
+  return Fusing(
+      setup, [=](std::span<Expression> x) { return Expression(formula, to, x); }, plain);
 }
 
-void AddUnaryOp(OpRegistry& ops, const char* signature, DTypeSet dtypes, const ByDType<UnaryLoop>& loops,
-                double nanos) {
+void AddUnaryOp(OpRegistry& ops, const char* signature, DTypeSet dtypes, const Expression::Formula& formula) {
   OpBuilder op = ops.Add(signature)
                      .StaticShape(SameAsFirstInput)
-                     .PreparedKernel([&loops, nanos](const KernelSetup& setup) -> StatusOr<KernelFunction> {
+                     .Elementwise()
+                     .PreparedKernel([formula](const KernelSetup& setup) -> StatusOr<KernelFunction> {
                        GM_RETURN_IF_ERROR(CheckPrecisionKept(setup.op));
-                       return UnaryKernel(loops[setup.op.inputs[0].dtype], setup.op, nanos);
+                       return UnaryKernel(setup, Loops().unary.at(formula.index)[setup.op.inputs[0].dtype], formula);
                      });
   if (dtypes.bits != formula::BoolType::kSet.bits) op.Constrain("T", dtypes);
 }
@@ -36,7 +39,7 @@ StatusOr<KernelFunction> MakeCast(const KernelSetup& setup) {
     };
   }
   if (!IsPlain(from) || !IsPlain(to)) return Unimplemented("Cast ", from, " to ", to, " is not supported");
-  if (!setup.attr<bool>("Truncate")) return UnaryKernel(Loops().cast[from][to], setup.op, 0);
+  if (!setup.attr<bool>("Truncate")) return UnaryKernel(setup, Loops().cast[from][to], {Recipe::kCast});
   return [to](KernelContext& c) {
     c.set_output(0, TruncateTo(to, c.TakeInput(0)));
     return OkStatus();
@@ -58,7 +61,7 @@ Status CheckPrecisionKept(const Operation& op) {
 
 void AddUnaryOps(OpRegistry& ops) {
   const auto add = [&]<class F>(F /*formula*/, const char* signature) {
-    AddUnaryOp(ops, signature, F::Types::kSet, Loops().unary.of<F>(), F::kNanos);
+    AddUnaryOp(ops, signature, F::Types::kSet, Expression::Formula::Of<F>());
   };
   formula::Unary::ForEach([&]<class F>() {
     if constexpr (requires { F::kSignature; }) add(F(), F::kSignature);
@@ -66,7 +69,8 @@ void AddUnaryOps(OpRegistry& ops) {
   add(formula::Round(), "Rint<T: floating>(x: T) -> (y: T)");
   ops.Add("Cast<SrcT, DstT, Truncate: bool = false>(x: SrcT) -> (y: DstT)")
       .StaticShape(SameAsFirstInput)
-      .PreparedKernel(MakeCast);
+      .PreparedKernel(MakeCast)
+      .OnGpu();
 }
 
 }  // namespace graphmill::kernels

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kernels/math/elementwise.h"
+#include "kernels/math/fusion.h"
 #include "kernels/math/reduction.h"
 #include "kernels/nn/data_format.h"
 #include "kernels/nn/loops.h"
@@ -37,16 +38,26 @@ StatusOr<Shape> BiasAddShape(const ShapeContext& c) {
   return shape;
 }
 
-Status BiasAdd(KernelContext& c) {
-  const DType dtype = c.input(0).dtype();
-  const int rank = c.input(0).rank();
-  Tensor bias = c.input(1);
-  if (const int spanned = rank - DataFormat(c.op()).channel_axis(rank); spanned > 1) {
-    bias = bias.Reshaped(bias.shape().Appending(Shape(Ints(spanned - 1, 1))));
-  }
-  Tensor& y = c.CanOverwrite(0) ? c.set_output(0, c.input(0)) : c.output(0);
-  Apply({Loops().binary.of<formula::Add>()[dtype], dtype, dtype}, c.input(0), bias, y);
-  return OkStatus();
+// A vector, shaped to broadcast along the channels of `x`.
+Tensor AlongChannels(const DataFormat& format, const Shape& x, const Tensor& vector) {
+  const int later_axes = x.rank() - 1 - format.channel_axis(x.rank());
+  return later_axes == 0 ? vector : vector.Reshaped(vector.shape().Appending(Shape(Ints(later_axes, 1))));
+}
+
+KernelFunction MakeBiasAdd(const KernelSetup& setup) {
+  const DataFormat format(setup.op);
+  const auto plain = [format](KernelContext& c) {
+    GM_RETURN_IF_ERROR(BiasAddShape(c).status());
+    Tensor& y = c.CanOverwrite(0) ? c.set_output(0, c.input(0)) : c.AllocateOutput(0, c.shape(0));
+    Combine<formula::Add>(c.input(0), AlongChannels(format, c.shape(0), c.input(1)), y);
+    return OkStatus();
+  };
+  const auto expression_of = [format](std::span<Expression> operands) -> std::optional<Expression> {
+    const Shape x = operands[0].shape();
+    if (x.rank() < 2 || operands[1].shape() != Shape{x[format.channel_axis(x.rank())]}) return {};
+    return std::move(operands[0]) + AlongChannels(format, x, std::move(operands[1]).Compute());
+  };
+  return Fusing(setup, expression_of, plain);
 }
 
 Status BiasAddGradient(KernelContext& c) {
@@ -59,6 +70,18 @@ Status BiasAddGradient(KernelContext& c) {
   return OkStatus();
 }
 
+// (data[pixel][c] - center[c]) * scale[c]
+struct Centered {
+  Expression unscaled() const { return Expression(data) - center; }
+
+  ChannelTerm From(int64_t offset) const {
+    if (!data.defined()) return {};
+    return {data.data<float>() + offset, center.data<float>(), scale.defined() ? scale.data<float>() : nullptr};
+  }
+
+  Tensor data, center, scale;
+};
+
 // Each of the loops of batch normalisation makes a pass for each block of channels, over pixels that stay in the cache.
 class PixelTiles {
  public:
@@ -70,18 +93,23 @@ class PixelTiles {
   float pixels() const { return static_cast<float>(pixels_); }
 
   // For each channel, the sum of a * b without their scales.
-  Tensor SumProducts(const ChannelTerm& a, const ChannelTerm& b) const {
+  Tensor SumProducts(const Centered& a, const Centered& b) const {
+    if (a.data.device() != nullptr) return SumOfRows((a.unscaled() * b.unscaled()).Compute(), {channels_});
     Tensor sums(DType::kFloat, {CeilDiv(pixels_, tile_pixels_), channels_});
     ForEach([&, loop = NnLoops().sum_products](int64_t tile, int64_t offset, int64_t pixels) {
-      loop(From(a, offset), From(b, offset), pixels, channels_, sums.data<float>() + tile * channels_);
+      loop(a.From(offset), b.From(offset), pixels, channels_, sums.data<float>() + tile * channels_);
     });
     return SumOfRows(std::move(sums), {channels_});
   }
 
-  // y = a + b + offset
-  void AddTerms(const ChannelTerm& a, const ChannelTerm& b, const float* offsets, Tensor& y) const {
+  // y = a + b + offsets[c], where b may be empty.
+  void AddTerms(const Centered& a, const Centered& b, const Tensor& offsets, Tensor& y) const {
+    if (y.device() != nullptr) {
+      const Expression sum = a.unscaled() * a.scale + offsets;
+      return (b.data.defined() ? sum + b.unscaled() * b.scale : sum).ComputeInto(y);
+    }
     ForEach([&, loop = NnLoops().add_terms](int64_t /*tile*/, int64_t offset, int64_t pixels) {
-      loop(From(a, offset), From(b, offset), offsets, pixels, channels_, y.data<float>() + offset);
+      loop(a.From(offset), b.From(offset), offsets.data<float>(), pixels, channels_, y.data<float>() + offset);
     });
   }
 
@@ -89,11 +117,6 @@ class PixelTiles {
   static constexpr int64_t kTileElements = 4096;
   static constexpr int64_t kLeastPixels = 8;
   static constexpr int64_t kMostPixels = 256;
-
-  static ChannelTerm From(ChannelTerm term, int64_t offset) {
-    if (term.data != nullptr) term.data += offset;
-    return term;
-  }
 
   template <class Visitor>
   void ForEach(const Visitor& visit) const {
@@ -110,24 +133,15 @@ class PixelTiles {
   int64_t tile_pixels_;
 };
 
-// The vector of `formula(channel)`.
-template <class Formula>
-Tensor PerChannel(int64_t channels, const Formula& formula) {
-  Tensor vector(DType::kFloat, {channels});
-  for (int64_t i = 0; i < channels; ++i) vector.data<float>()[i] = formula(i);
-  return vector;
-}
-
 Tensor Divided(Tensor vector, float divisor) {
-  vector = std::move(vector).Writable();
-  for (float& x : vector.elements<float>()) x /= divisor;
-  return vector;
+  return (std::move(vector) / Expression(Tensor::Scalar(divisor))).Compute();
 }
 
-Tensor InverseDeviation(const KernelContext& c, const Tensor& variance) {
-  const float epsilon = c.attr<float>("epsilon");
-  return PerChannel(variance.size(), [&](int64_t i) { return 1 / std::sqrt(variance.data<float>()[i] + epsilon); });
+Expression InverseDeviation(const KernelContext& c, const Tensor& variance) {
+  return Map<formula::Rsqrt>(Expression(variance) + Tensor::Scalar(c.attr<float>("epsilon")));
 }
+
+Tensor ReusedOrNew(const Tensor& x) { return x.unique() ? x : Tensor(x.dtype(), x.shape(), x.device()); }
 
 // The shape of a vector over the channels of `x`, which the inputs from `first` to `last` must have.
 StatusOr<Shape> NormalizedChannels(const ShapeContext& c, const Shape& x, int first, int last) {
@@ -155,37 +169,35 @@ StatusOr<Shapes> BatchNormShapes(const ShapeContext& c) {
 Tensor Updated(const KernelContext& c, int index, const Tensor& of_batch) {
   if (!ReadsStatistics(c)) return of_batch;
   const float factor = c.attr<float>("exponential_avg_factor");
-  return PerChannel(of_batch.size(), [&](int64_t i) {
-    return (1 - factor) * c.input(index).data<float>()[i] + factor * of_batch.data<float>()[i];
-  });
+  return (Expression(c.input(index)) * Tensor::Scalar(1 - factor) + Expression(of_batch) * Tensor::Scalar(factor))
+      .Compute();
 }
 
 Status BatchNorm(KernelContext& c) {
   const bool training = c.attr<bool>("is_training");
   const int64_t channels = c.input(1).size();
-  c.output(5).item<float>() = 0;
+  c.set_output(5, Tensor::Scalar(0.0F));
   if (c.input(0).size() == 0) {
     c.output(0);
-    const Tensor unknown = PerChannel(channels, [](int64_t) { return std::numeric_limits<float>::quiet_NaN(); });
+    Tensor unknown(DType::kFloat, {channels});
+    std::ranges::fill(unknown.elements<float>(), std::numeric_limits<float>::quiet_NaN());
     for (int output = 1; output <= 4; ++output) c.set_output(output, unknown);
     return OkStatus();
   }
   const DataFormat format(c.op());
   const Tensor x = format.TakeInput(c, 0);
   const PixelTiles tiles(x);
+  Tensor y = ReusedOrNew(x);
   const Tensor& mean = c.set_output(3, training ? Divided(SumOfRows(x, {channels}), tiles.pixels()) : c.input(3));
-  ChannelTerm term = {x.data<float>(), mean.data<float>(), nullptr};
+  Centered term = {x, mean};
   const Tensor& variance =
       c.set_output(4, training ? Divided(tiles.SumProducts(term, term), tiles.pixels()) : c.input(4));
   const float bias = std::max(tiles.pixels() - 1, 1.0f) / tiles.pixels();
   c.set_output(1, training ? Updated(c, 3, mean) : mean);
   c.set_output(2, training ? Updated(c, 4, Divided(variance, bias)) : variance);
 
-  Tensor scale = InverseDeviation(c, variance);
-  for (int64_t i = 0; i < channels; ++i) scale.data<float>()[i] *= c.input(1).data<float>()[i];
-  term.scale = scale.data<float>();
-  Tensor y = x.unique() ? x : Tensor(DType::kFloat, x.shape());
-  tiles.AddTerms(term, {}, c.input(2).data<float>(), y);
+  term.scale = (InverseDeviation(c, variance) * c.input(1)).Compute();
+  tiles.AddTerms(term, {}, c.input(2), y);
   format.SetOutput(c, 0, std::move(y));
   return OkStatus();
 }
@@ -199,7 +211,7 @@ StatusOr<Shapes> BatchNormGradientShapes(const ShapeContext& c) {
 
 Status BatchNormGradient(KernelContext& c) {
   const int64_t channels = c.input(2).size();
-  const Tensor zeros = Tensor::Zeros(DType::kFloat, {channels});
+  const Tensor zeros = Tensor::Zeros(DType::kFloat, {channels}, c.device());
   c.output(3);
   c.output(4);
   if (c.input(0).size() == 0) {
@@ -212,26 +224,21 @@ Status BatchNormGradient(KernelContext& c) {
   const Tensor dy = format.TakeInput(c, 0);
   const Tensor x = format.TakeInput(c, 1);
   const PixelTiles tiles(x);
-  const Tensor inverse_deviation = InverseDeviation(c, c.input(4));
-  const auto* inverse = inverse_deviation.data<float>();
-  const Tensor gain = PerChannel(channels, [&](int64_t i) { return c.input(2).data<float>()[i] * inverse[i]; });
-  const ChannelTerm direct = {dy.data<float>(), zeros.data<float>(), gain.data<float>()};
-  ChannelTerm centered = {x.data<float>(), c.input(3).data<float>(), nullptr};
+  Tensor dx = ReusedOrNew(dy);
+  const Expression inverse = InverseDeviation(c, c.input(4)).Compute();
+  const Centered direct = {dy, zeros, (inverse * c.input(2)).Compute()};
+  Centered centered = {x, c.input(3)};
+  const Tensor& d_scale = c.set_output(1, (inverse * tiles.SumProducts(direct, centered)).Compute());
+  // The sum of one pixel is its own buffer, which dx may overwrite.
+  const Tensor& d_offset = c.set_output(2, SumOfRows(dy, {channels}).Writable());
 
-  auto* d_scale = c.set_output(1, tiles.SumProducts(direct, centered)).data<float>();
-  for (int64_t i = 0; i < channels; ++i) d_scale[i] *= inverse[i];
-  const auto* d_offset = c.set_output(2, SumOfRows(dy, {channels})).data<float>();
-
-  Tensor dx = dy.unique() ? dy : Tensor(DType::kFloat, dy.shape());
   if (c.attr<bool>("is_training")) {
     // Each element also moves the batch's mean and variance.
-    const auto share = [&](int64_t i) { return -direct.scale[i] / tiles.pixels(); };
-    const Tensor by_mean = PerChannel(channels, [&](int64_t i) { return share(i) * d_offset[i]; });
-    const Tensor by_variance = PerChannel(channels, [&](int64_t i) { return share(i) * d_scale[i] * inverse[i]; });
-    centered.scale = by_variance.data<float>();
-    tiles.AddTerms(direct, centered, by_mean.data<float>(), dx);
+    const Expression share = Expression(direct.scale) / Tensor::Scalar(-tiles.pixels());
+    centered.scale = (share * d_scale * inverse).Compute();
+    tiles.AddTerms(direct, centered, (share * d_offset).Compute(), dx);
   } else {
-    tiles.AddTerms(direct, {}, zeros.data<float>(), dx);
+    tiles.AddTerms(direct, {}, zeros, dx);
   }
   format.SetOutput(c, 0, std::move(dx));
   return OkStatus();
@@ -241,11 +248,13 @@ Status BatchNormGradient(KernelContext& c) {
 
 void AddChannelOps(OpRegistry& ops) {
   ops.Add("BiasAdd<T: numeric, data_format: 'NHWC'|'NCHW' = 'NHWC'>(value: T, bias: T) -> (output: T)")
-      .Shape(BiasAddShape)
-      .Kernel(BiasAdd);
+      .StaticShape(BiasAddShape)
+      .PreparedKernel(MakeBiasAdd)
+      .Elementwise();
   ops.Add("BiasAddGrad<T: numeric, data_format: 'NHWC'|'NCHW' = 'NHWC'>(out_backprop: T) -> (output: T)")
       .Shape(BiasShape)
-      .Kernel(BiasAddGradient);
+      .Kernel(BiasAddGradient)
+      .OnGpu();
 
   constexpr char kBatchNormAttrs[] =
       "T: half|bfloat16|float, U: type(float), epsilon: float = 0.0001, "
@@ -254,12 +263,14 @@ void AddChannelOps(OpRegistry& ops) {
               ", exponential_avg_factor: float = 1>(x: T, scale: U, offset: U, mean: U, variance: U) -> (y: T, "
               "batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U, reserve_space_3: U)"))
       .Shape(BatchNormShapes)
-      .Kernel(BatchNorm);
+      .Kernel(BatchNorm)
+      .OnGpu();
   ops.Add(Cat("FusedBatchNormGradV3<", kBatchNormAttrs,
               ">(y_backprop: T, x: T, scale: float, reserve_space_1: U, reserve_space_2: U, reserve_space_3: U) -> "
               "(x_backprop: T, scale_backprop: U, offset_backprop: U, reserve_space_4: U, reserve_space_5: U)"))
       .Shape(BatchNormGradientShapes)
-      .Kernel(BatchNormGradient);
+      .Kernel(BatchNormGradient)
+      .OnGpu();
 }
 
 }  // namespace graphmill::kernels

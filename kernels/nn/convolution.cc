@@ -5,6 +5,7 @@
 
 #include "common/parallel.h"
 #include "kernels/array/strided_copy.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/matrix_product.h"
 #include "kernels/math/reduction.h"
 #include "kernels/nn/patches.h"
@@ -179,6 +180,7 @@ Tensor ChannelwiseFilterGradient(const Convolution& convolution, const Tensor& x
 }  // namespace
 
 Tensor Convolution::Forward(const Tensor& x, const Tensor& filter) const {
+  if (x.device() != nullptr) return on_gpu::Convolve(*this, x, filter);
   if (IsChannelwise(*this, x.dtype())) {
     return Fold(NnLoops().weighted_sum, window.Forward(out_channels), WithOutputChannels(*this, x), filter.raw());
   }
@@ -188,6 +190,7 @@ Tensor Convolution::Forward(const Tensor& x, const Tensor& filter) const {
 }
 
 Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const {
+  if (dy.device() != nullptr) return on_gpu::InputGradient(*this, filter, dy);
   const DType dtype = dy.dtype();
   const Shape shape = window.InputShape(in_channels);
   if (IsChannelwise(*this, dtype)) {
@@ -201,6 +204,7 @@ Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const 
 }
 
 Tensor Convolution::FilterGradient(const Tensor& x, const Tensor& dy) const {
+  if (x.device() != nullptr) return on_gpu::FilterGradient(*this, x, dy);
   if (IsChannelwise(*this, x.dtype())) return ChannelwiseFilterGradient(*this, WithOutputChannels(*this, x), dy);
   Tensor gradient(x.dtype(), {window.rows.size, window.columns.size, in_channels / groups, out_channels});
   MultiplyPatches(*this, x, /*transposed=*/true, dy, gradient);

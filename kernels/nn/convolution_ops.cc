@@ -106,7 +106,8 @@ void AddConvolution(OpRegistry& ops, std::string_view name, Wanted wanted, std::
         return ResultShape(wanted, c, problem);
       })
       .Kernel([wanted](KernelContext& c) { return Convolve(wanted, c); })
-      .Costly();
+      .Costly()
+      .OnGpu();
 }
 
 }  // namespace

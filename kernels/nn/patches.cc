@@ -5,9 +5,7 @@
 namespace graphmill::kernels {
 namespace {
 
-int64_t Span(const WindowAxis& a) { return (a.output - 1) * a.stride + (a.size - 1) * a.dilation + 1; }
-
-bool Overhangs(const WindowAxis& a) { return a.before != 0 || Span(a) > a.input; }
+bool Overhangs(const WindowAxis& a) { return a.before != 0 || a.span() > a.input; }
 
 // One axis of the padded input. Windows overlap there as they do in the input, unless strides or dilations leave such
 // gaps that laying them side by side takes less room.
@@ -19,8 +17,8 @@ struct PaddedAxis {
 
   PaddedAxis(const WindowAxis& a, bool copied) : extent(a.input), pixel_step(a.stride), tap_step(a.dilation) {
     if (!copied) return;
-    extent = std::min(Span(a), a.output * a.size);
-    if (extent == Span(a)) {
+    extent = std::min(a.span(), a.output * a.size);
+    if (extent == a.span()) {
       AddPartInside(a.input, {-a.before, 1, 0, 1, extent});
       return;
     }

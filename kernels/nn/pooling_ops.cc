@@ -1,4 +1,5 @@
 #include "kernels/array/arguments.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/nn/nn_ops.h"
 #include "kernels/nn/window.h"
@@ -78,12 +79,14 @@ Tensor Widened(Tensor x) {
 
 Tensor MaxPool(const Pooling& pooling, const DataFormat& format, KernelContext& c) {
   const Tensor x = Widened(format.TakeInput(c, 0)).Reshaped(pooling.window.InputShape(pooling.channels));
+  if (x.device() != nullptr) return on_gpu::MaxPool(pooling.window, x).Reshaped(pooling.output);
   return Fold(NnLoops().maximum, pooling.window.Forward(pooling.channels), x).Reshaped(pooling.output);
 }
 
 Tensor MaxPoolGradient(const Pooling& pooling, const DataFormat& format, KernelContext& c) {
   const Tensor x = Widened(format.TakeInput(c, 0));
   const Tensor dy = Widened(format.TakeInput(c, 2));
+  if (dy.device() != nullptr) return on_gpu::MaxPoolGradient(pooling.window, x, dy);
   const Sweep sweep = pooling.window.Forward(pooling.channels);
   const int64_t lines = dy.dim(1);
   const int64_t image_bytes = x.bytes() / x.dim(0);
@@ -110,17 +113,20 @@ Tensor DividedByCounts(const Sweep& forward, Tensor y) {
   }
   const int64_t first = counts.item<int64_t>();
   if (std::ranges::count(counts.elements<int64_t>(), first) == counts.size()) counts = Tensor::Scalar(first);
-  Tensor quotient = y.unique() ? y : Tensor(dtype, y.shape());
-  Apply({Loops().binary.of<formula::Div>()[dtype], dtype, dtype}, y, CastTo(dtype, std::move(counts)), quotient);
+  Tensor quotient = y.unique() ? y : Tensor(dtype, y.shape(), y.device());
+  Combine<formula::Div>(y, CastTo(dtype, std::move(counts)), quotient);
   return quotient;
 }
 
 Tensor AvgPool(const Pooling& pooling, const DataFormat& format, KernelContext& c) {
-  return Fold(NnLoops().mean, pooling.window.Forward(pooling.channels), format.TakeInput(c, 0));
+  const Tensor x = format.TakeInput(c, 0);
+  if (x.device() != nullptr) return on_gpu::MeanPool(pooling.window, x);
+  return Fold(NnLoops().mean, pooling.window.Forward(pooling.channels), x);
 }
 
 Tensor AvgPoolGradient(const Pooling& pooling, const DataFormat& format, KernelContext& c) {
   const Tensor shares = DividedByCounts(pooling.window.Forward(pooling.channels), format.TakeInput(c, 1));
+  if (shares.device() != nullptr) return on_gpu::SumPoolGradient(pooling.window, shares);
   return Fold(NnLoops().sum, pooling.window.Backward(pooling.channels), shares);
 }
 
@@ -134,6 +140,7 @@ void AddPooling(OpRegistry& ops, const std::string& signature, Compute compute) 
     return DataFormat(c.op()).FromChannelsLast(gradient ? pooling.input : pooling.output);
   };
   ops.Add(signature)
+      .OnGpu()
       .StaticShape([=](const ShapeContext& c) -> StatusOr<Shape> {
         GM_ASSIGN_OR_RETURN(const Pooling pooling, describe(c));
         return result_shape(c, pooling);

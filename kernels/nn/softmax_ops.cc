@@ -1,3 +1,4 @@
+#include "kernels/array/indexed_copy.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/reduction.h"
@@ -113,8 +114,39 @@ struct Logits {
   Tensor result;
 };
 
+// The same stages for a GPU, each of which takes all the rows at once.
+class AllRows {
+ public:
+  explicit AllRows(Tensor logits) : logits_(CastTo(AccumulatorOf(logits.dtype()), logits)) {
+    greatest_ = Reduce<formula::Maximum>(logits_);
+    exponentials_ = Map<formula::Exp>(Shifted()).Compute();
+    sums_ = Reduce<formula::Add>(exponentials_);
+  }
+
+  Expression Softmax() const { return Expression(exponentials_) / sums_; }
+  Expression LogSoftmax() const { return Shifted() - Map<formula::Log>(sums_); }
+
+  // Keeps the last axis, with size 1.
+  template <class F>
+  static Tensor Reduce(const Tensor& x) {
+    AxisMask last(x.rank(), false);
+    last.back() = true;
+    return ReduceAxes(Reducer::Of<F>(x.dtype()), x, last, x.shape().Removing(x.rank() - 1).Appending({1}));
+  }
+
+ private:
+  Expression Shifted() const { return Expression(logits_) - greatest_; }
+
+  Tensor logits_, greatest_, exponentials_, sums_;
+};
+
 void SetOutput(KernelContext& c, int output, Tensor tensor) {
   c.set_output(output, CastTo(c.op().outputs[output].dtype, std::move(tensor)));
+}
+
+Status GiveOutput(KernelContext& c, Expression expression, int output = 0) {
+  SetOutput(c, output, std::move(expression).Compute().Reshaped(c.output_shape(output)));
+  return OkStatus();
 }
 
 StatusOr<Shape> SoftmaxShape(const ShapeContext& c) {
@@ -166,6 +198,7 @@ void SoftmaxOfLongRows(Logits& logits, int64_t columns) {
 }
 
 Status Softmax(KernelContext& c) {
+  if (c.device() != nullptr) return GiveOutput(c, AllRows(c.TakeInput(0)).Softmax());
   const int64_t columns = c.shape(0).dims().back();
   Logits logits(c.TakeInput(0));
   if (columns > 4 * kTileElements) {
@@ -182,6 +215,7 @@ Status Softmax(KernelContext& c) {
 }
 
 Status LogSoftmax(KernelContext& c) {
+  if (c.device() != nullptr) return GiveOutput(c, AllRows(c.TakeInput(0)).LogSoftmax());
   Logits logits(c.TakeInput(0));
   logits.ForEachTile([]<class T>(const RowTile<T>& tile, T* y, T* scratch) {
     T sums[kMostTileRows];
@@ -210,8 +244,14 @@ StatusOr<Tensor> Broadcasted(Tensor x, const Shape& shape) {
 Status CrossEntropy(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(Tensor features, Broadcasted(c.TakeInput(0), c.output_shape(1)));
   GM_ASSIGN_OR_RETURN(Tensor labels, Broadcasted(c.TakeInput(1), c.output_shape(1)));
+  labels = CastTo(AccumulatorOf(labels.dtype()), labels);
+  if (c.device() != nullptr) {
+    const AllRows rows(std::move(features));
+    const Tensor sums = AllRows::Reduce<formula::Add>((rows.LogSoftmax() * labels).Compute());
+    GM_RETURN_IF_ERROR(GiveOutput(c, Expression(Tensor::Zeros(sums.dtype(), {})) - sums));
+    return GiveOutput(c, rows.Softmax() - labels, 1);
+  }
   Logits logits(std::move(features));
-  labels = CastTo(logits.values.dtype(), std::move(labels));
   Tensor losses = Tensor::Zeros(labels.dtype(), c.output_shape(0));
   logits.ForEachTile([&]<class T>(const RowTile<T>& tile, T* y, T* exponentials) {
     const T* wanted = labels.data<T>() + tile.offset();
@@ -243,6 +283,17 @@ StatusOr<Shapes> SparseCrossEntropyShapes(const ShapeContext& c) {
   return Shapes{*batch, batch->Appending({logits[1]})};
 }
 
+Status SparseCrossEntropyOfAllRows(KernelContext& c, Ints places) {
+  for (int64_t row = 0; row < places.size(); ++row) places[row] += row * c.input(0).dim(1);
+  const AllRows rows(c.TakeInput(0));
+  GM_RETURN_IF_ERROR(GiveOutput(c, Map<formula::Neg>(TakeRows(rows.LogSoftmax().Compute(), places, {}))));
+  Tensor gradient = rows.Softmax().Compute();
+  Tensor labelled = TakeRows(gradient, places, {});
+  CombineInto<formula::Sub>(labelled, Tensor::Scalar(1));
+  ScatterRows(labelled, places, 1, gradient);
+  return GiveOutput(c, std::move(gradient), 1);
+}
+
 Status SparseCrossEntropy(KernelContext& c) {
   const int64_t classes = c.input(0).dim(1);
   const Ints labels = c.ints(1);
@@ -252,6 +303,7 @@ Status SparseCrossEntropy(KernelContext& c) {
                              ")");
     }
   }
+  if (c.device() != nullptr) return SparseCrossEntropyOfAllRows(c, labels);
   Logits logits(c.TakeInput(0));
   Tensor losses(logits.values.dtype(), c.output_shape(0));
   logits.ForEachTile([&]<class T>(const RowTile<T>& tile, T* y, T* /*scratch*/) {
@@ -275,14 +327,16 @@ Status SparseCrossEntropy(KernelContext& c) {
 }  // namespace
 
 void AddSoftmaxOps(OpRegistry& ops) {
-  ops.Add("Softmax<T: floating>(logits: T) -> (softmax: T)").Shape(SoftmaxShape).Kernel(Softmax);
-  ops.Add("LogSoftmax<T: floating>(logits: T) -> (logsoftmax: T)").Shape(SoftmaxShape).Kernel(LogSoftmax);
+  ops.Add("Softmax<T: floating>(logits: T) -> (softmax: T)").OnGpu().Shape(SoftmaxShape).Kernel(Softmax);
+  ops.Add("LogSoftmax<T: floating>(logits: T) -> (logsoftmax: T)").OnGpu().Shape(SoftmaxShape).Kernel(LogSoftmax);
   ops.Add("SoftmaxCrossEntropyWithLogits<T: floating>(features: T, labels: T) -> (loss: T, backprop: T)")
+      .OnGpu()
       .Shape(CrossEntropyShapes)
       .Kernel(CrossEntropy);
   ops.Add(
          "SparseSoftmaxCrossEntropyWithLogits<T: floating, Tlabels: int32|int64 = int64>(features: T, labels: Tlabels) "
          "-> (loss: T, backprop: T)")
+      .OnGpu()
       .Shape(SparseCrossEntropyShapes)
       .Kernel(SparseCrossEntropy);
 }

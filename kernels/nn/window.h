@@ -12,6 +12,8 @@ namespace graphmill::kernels {
 struct WindowAxis {
   Taps Forward() const;
   Taps Backward() const;
+  // From the first tap of the first window to the last of the last.
+  int64_t span() const { return (output - 1) * stride + (size - 1) * dilation + 1; }
   // For a stride of 1: the axis that slides the reversed window over the output, and gives the input's size.
   WindowAxis Reversed() const {
     const int64_t reach = (size - 1) * dilation;

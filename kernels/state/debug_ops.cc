@@ -10,6 +10,7 @@
 #include "common/parallel.h"
 #include "common/tensor_text.h"
 #include "common/turn.h"
+#include "kernels/math/reduction.h"
 #include "kernels/scopes.h"
 #include "kernels/state/families.h"
 
@@ -39,14 +40,14 @@ std::string Summary(const Tensor& tensor, int64_t limit) {
 std::string Summaries(const KernelContext& c, std::string_view separator) {
   std::vector<std::string> summaries;
   for (int i = 1; i < c.num_inputs(); ++i) {
-    summaries.push_back(Cat("[", Summary(c.input(i), c.attr<int64_t>("summarize")), "]"));
+    summaries.push_back(Cat("[", Summary(c.input(i).On(nullptr), c.attr<int64_t>("summarize")), "]"));
   }
   return Join(summaries, separator);
 }
 
 Status Assert(KernelContext& c) {
   if (c.input(0).rank() != 0) return WithRank(c.shape(0), 0, "The condition").status();
-  return c.input(0).item<bool>() ? OkStatus() : InvalidArgument("assertion failed: ", Summaries(c, " "));
+  return c.input(0).On(nullptr).item<bool>() ? OkStatus() : InvalidArgument("assertion failed: ", Summaries(c, " "));
 }
 
 // The bits that are all set in an infinity or a NaN, as an integer of the same size.
@@ -62,7 +63,8 @@ template <class T>
 Status CheckFinite(KernelContext& c) {
   constexpr auto kExponent = ExponentMask<T>();
   using Bits = std::remove_const_t<decltype(kExponent)>;
-  const T* values = c.input(0).data<T>();
+  const Tensor x = c.input(0).On(nullptr);
+  const T* values = x.data<T>();
   std::atomic<bool> has_inf = false;
   std::atomic<bool> has_nan = false;
   ParallelFor(c.input(0).size(), 0.5, [&](int64_t begin, int64_t end) {
@@ -82,7 +84,13 @@ Status CheckFinite(KernelContext& c) {
 KernelFunction MakeCheckNumerics(const KernelSetup& setup) {
   KernelFunction kernel;
   FloatingTypes::Visit(setup.attr<DType>("T"), [&]<class T>() { kernel = CheckFinite<T>; });
-  return kernel;
+  // Only the verdict comes down from a GPU, unless it is bad.
+  return [kernel](KernelContext& c) {
+    const Tensor& x = c.input(0);
+    if (x.device() == nullptr || !AllFinite(x, AxisMask(x.rank(), true), {}).On(nullptr).item<bool>()) return kernel(c);
+    c.set_output(0, c.TakeInput(0));
+    return OkStatus();
+  };
 }
 
 // In one piece, so that lines from several steps do not mix.
@@ -140,11 +148,13 @@ void AddDebugOps(OpRegistry& ops) {
   ops.Add("Assert<T: list(type) >= 1, summarize: int = 3>(condition: bool, data: T) -> ()")
       .Stateful()
       .StaticShape(ScalarOutputs)
-      .Kernel(Assert);
+      .Kernel(Assert)
+      .OnGpu();
   ops.Add("CheckNumerics<T: floating, message: string>(tensor: T) -> (output: T)")
       .Stateful()
       .StaticShape(SameAsFirstInput)
-      .PreparedKernel(MakeCheckNumerics);
+      .PreparedKernel(MakeCheckNumerics)
+      .OnGpu();
   ops.Add(
          "Print<T, U: list(type), message: string = '', first_n: int = -1, summarize: int = 3>(input: T, data: U)"
          " -> (output: T)")

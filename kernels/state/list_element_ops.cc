@@ -157,44 +157,57 @@ void AddListElementOps(OpRegistry& ops) {
   ops.Add(
          "EmptyTensorList<element_dtype, shape_type: int32|int64>(element_shape: shape_type, max_num_elements: int32)"
          " -> (handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(Empty);
   ops.Add(
          "TensorListReserve<element_dtype, shape_type: int32|int64>(element_shape: shape_type, num_elements: int32)"
          " -> (handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(Reserve);
   ops.Add("TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(ResizeList);
-  ops.Add("TensorListLength(input_handle: variant) -> (length: int32)").StaticShape(ScalarOutputs).Kernel(Length);
+  ops.Add("TensorListLength(input_handle: variant) -> (length: int32)")
+      .OnGpu()
+      .StaticShape(ScalarOutputs)
+      .Kernel(Length);
   ops.Add("TensorListElementShape<shape_type: int32|int64>(input_handle: variant) -> (element_shape: shape_type)")
+      .OnGpu()
       .StaticShape(UnknownOutputs)
       .Kernel(SpellElementShape);
   ops.Add("TensorListPushBack<element_dtype>(input_handle: variant, tensor: element_dtype) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(PushBack);
   ops.Add(
          "TensorListPushBackBatch<element_dtype>(input_handles: variant, tensor: element_dtype)"
          " -> (output_handles: variant)")
+      .OnGpu()
       .StaticShape(SameAsFirstInput)
       .Kernel(PushBackBatch);
   ops.Add(
          "TensorListPopBack<element_dtype>(input_handle: variant, element_shape: int32)"
          " -> (output_handle: variant, tensor: element_dtype)")
+      .OnGpu()
       .StaticShape(PoppedShapes)
       .Kernel(PopBack);
   ops.Add(
          "TensorListGetItem<element_dtype, Tshape: int32|int64 = int32>(input_handle: variant, index: int32,"
          " element_shape: Tshape) -> (item: element_dtype)")
+      .OnGpu()
       .StaticShape([](const ShapeContext& c) { return SpelledShape(c, 2); })
       .Kernel(GetItem);
   ops.Add(
          "TensorListSetItem<element_dtype, resize_if_index_out_of_bounds: bool = false>(input_handle: variant,"
          " index: int32, item: element_dtype) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(SetItem);
   ops.Add("TensorListConcatLists<element_dtype>(input_a: variant, input_b: variant) -> (output: variant)")
+      .OnGpu()
       .Shape(ConcatListsShape)
       .Kernel(ConcatLists);
 }

@@ -165,36 +165,43 @@ void AddListTensorOps(OpRegistry& ops) {
   ops.Add(
          "TensorListFromTensor<element_dtype, shape_type: int32|int64>(tensor: element_dtype,"
          " element_shape: shape_type) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(FromTensor);
   ops.Add(
          "TensorListScatterV2<element_dtype, shape_type: int32|int64>(tensor: element_dtype, indices: int32,"
          " element_shape: shape_type, num_elements: int32) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(Scatter);
   ops.Add(
          "TensorListScatterIntoExistingList<element_dtype>(input_handle: variant, tensor: element_dtype,"
          " indices: int32) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(ScatterIntoExisting);
   ops.Add(
          "TensorListSplit<element_dtype, shape_type: int32|int64>(tensor: element_dtype, element_shape: shape_type,"
          " lengths: int64) -> (output_handle: variant)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(Split);
   ops.Add(
          "TensorListStack<element_dtype, num_elements: int >= -1 = -1>(input_handle: variant, element_shape: int32)"
          " -> (tensor: element_dtype)")
+      .OnGpu()
       .StaticShape(StackedShape)
       .Kernel(StackList);
   ops.Add(
          "TensorListGather<element_dtype>(input_handle: variant, indices: int32, element_shape: int32)"
          " -> (values: element_dtype)")
+      .OnGpu()
       .StaticShape(GatheredShape)
       .Kernel(Gather);
   ops.Add(
          "TensorListConcatV2<element_dtype, shape_type: int32|int64>(input_handle: variant, element_shape: shape_type,"
          " leading_dims: int64) -> (tensor: element_dtype, lengths: int64)")
+      .OnGpu()
       .StaticShape(ConcatenatedShapes)
       .Kernel(Concat);
 }

@@ -2,6 +2,7 @@
 
 #include "common/parallel.h"
 #include "kernels/array/indexed_copy.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/state/update_loops.h"
 #include "kernels/state/update_rules.h"
@@ -17,7 +18,7 @@ using Few = absl::InlinedVector<T, 8>;
 struct Update {
   Few<Tensor*> variables;
   Few<Tensor> scalars;  // Of the type that the loop computes in.
-  const Tensor* gradient = nullptr;
+  Tensor gradient;
   Rows rows;
   int64_t width = 0;
 };
@@ -48,7 +49,7 @@ void UpdateInFloat(UpdateLoop loop, const UpdatePatch& patch, int variables, DTy
   constexpr int64_t kOnlyRow[] = {0};
   const UnaryLoop widen = Loops().cast[dtype][DType::kFloat];
   const UnaryLoop narrow = Loops().cast[DType::kFloat][dtype];
-  alignas(64) std::byte tiles[UpdatePatch::kMostVariables + 1][kTile * sizeof(float)];
+  alignas(64) std::byte tiles[rule::kMostVariables + 1][kTile * sizeof(float)];
   UpdatePatch wide{.option = patch.option, .scalars = patch.scalars, .gradient = tiles[variables], .rows = kOnlyRow};
   for (int v = 0; v < variables; ++v) wide.variables[v] = tiles[v];
   for (int64_t i = 0; i < patch.rows.size(); ++i) {
@@ -64,10 +65,10 @@ void UpdateInFloat(UpdateLoop loop, const UpdatePatch& patch, int variables, DTy
 }
 
 void UpdateColumns(const Update& update, const Settings& settings, int64_t begin, int64_t end) {
-  const DType dtype = update.gradient->dtype();
+  const DType dtype = update.gradient.dtype();
   const int64_t offset = begin * SizeOf(dtype);
   UpdatePatch patch{.option = settings.option,
-                    .gradient = update.gradient->raw() + offset,
+                    .gradient = update.gradient.raw() + offset,
                     .rows = update.rows,
                     .stride = update.width,
                     .columns = end - begin};
@@ -81,7 +82,7 @@ Status CheckScalars(const Optimizer& optimizer, const Settings& settings, const 
   if (optimizer.complaint == nullptr) return OkStatus();
   Few<double> values;
   for (const Tensor& scalar : scalars) {
-    values.push_back(scalar.dtype() == DType::kFloat ? scalar.item<float>() : scalar.item<double>());
+    values.push_back(CastTo(DType::kDouble, scalar.On(nullptr)).item<double>());
   }
   const char* complaint = optimizer.complaint(settings.sparse, settings.option, values);
   return complaint == nullptr ? OkStatus() : InvalidArgument(complaint, ": the scalars are ", Join(values, ", "));
@@ -94,7 +95,7 @@ Status ReadInputs(const KernelContext& c, const Optimizer& optimizer, bool spars
   for (int i = 0; i < optimizer.inputs.size(); ++i) {
     const Tensor& input = c.input(next++);
     if (i == optimizer.gradient) {
-      update.gradient = &input;
+      update.gradient = input;
       if (sparse) indices = &c.input(next++);
     } else if (input.rank() == 0) {
       update.scalars.push_back(CastTo(AccumulatorOf(input.dtype()), input));
@@ -111,11 +112,11 @@ Status ReadInputs(const KernelContext& c, const Optimizer& optimizer, bool spars
   } else {
     update.rows.push_back(0);
   }
-  if (update.gradient->shape() != expected) {
+  if (update.gradient.shape() != expected) {
     return InvalidArgument(optimizer.inputs[optimizer.gradient], " must have shape ", expected, ", not ",
-                           update.gradient->shape());
+                           update.gradient.shape());
   }
-  if (!update.rows.empty()) update.width = update.gradient->size() / std::ssize(update.rows);
+  if (!update.rows.empty()) update.width = update.gradient.size() / std::ssize(update.rows);
   return OkStatus();
 }
 
@@ -134,6 +135,7 @@ Status Apply(KernelContext& c, const Optimizer& optimizer, const Settings& setti
   for (int i = 0; i < variables.size(); ++i) {
     GM_ASSIGN_OR_RETURN(update.variables.emplace_back(),
                         variables[i]->WritableLocked(c.input(variables.size()).dtype()));
+    variables[i]->MoveLocked(update.variables[0]->device());
     if (update.variables[i]->shape() == update.variables[0]->shape()) continue;
     return InvalidArgument("var and ", optimizer.variables[i],
                            " do not have the same shape: ", update.variables[0]->shape(), " ",
@@ -141,6 +143,13 @@ Status Apply(KernelContext& c, const Optimizer& optimizer, const Settings& setti
   }
   GM_RETURN_IF_ERROR(ReadInputs(c, optimizer, settings.sparse, update.variables[0]->shape(), update));
   GM_RETURN_IF_ERROR(CheckScalars(optimizer, settings, update.scalars));
+  if (update.gradient.size() == 0) return OkStatus();
+  if (update.variables[0]->device() != nullptr) {
+    on_gpu::Update(optimizer.index, settings.option, update.scalars, update.gradient, update.rows, update.variables);
+    return OkStatus();
+  }
+  update.gradient = std::move(update.gradient).On(nullptr);
+  for (Tensor& scalar : update.scalars) scalar = std::move(scalar).On(nullptr);
 
   // Rows may repeat, so threads share out the columns, in bands wide enough not to meet in a cache line often.
   constexpr int64_t kBand = 256;
@@ -178,20 +187,22 @@ void AddBothForms(OpRegistry& ops, const Optimizer& optimizer, bool sparse) {
   ops.Add(SignatureOf(optimizer, /*resource=*/false, sparse))
       .Constrain("T", optimizer.dtypes)
       .StaticShape(SameAsFirstInput)
-      .PreparedKernel(make);
+      .PreparedKernel(make)
+      .OnGpu();
   ops.Add(SignatureOf(optimizer, /*resource=*/true, sparse))
       .Constrain("T", optimizer.dtypes)
       .Stateful()
       .StaticShape(ScalarOutputs)
-      .PreparedKernel(make);
+      .PreparedKernel(make)
+      .OnGpu();
 }
 
 }  // namespace
 
 void AddOptimizerOps(OpRegistry& ops) {
   rule::All::ForEach([&]<class Rule>() {
-    static_assert(Rule::kVariables.size() <= UpdatePatch::kMostVariables);
-    static_assert(Rule::kInputs.size() - 1 <= UpdatePatch::kMostScalars);
+    static_assert(Rule::kVariables.size() <= rule::kMostVariables);
+    static_assert(Rule::kInputs.size() - 1 <= rule::kMostScalars);
     const Optimizer optimizer{
         rule::All::kIndexOf<Rule>, Rule::kName,       Rule::kVariables, Rule::kInputs, Rule::kGradient, Rule::kOption,
         Rule::kOptionDefault,      Rule::Types::kSet, Rule::Complaint};

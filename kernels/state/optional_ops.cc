@@ -61,12 +61,16 @@ void AddOptionalOps(OpRegistry& ops) {
            "OptionalNone() -> (optional: variant)",
            "OptionalFromValue<Toutput_types: list(type) >= 1>(components: Toutput_types) -> (optional: variant)",
        }) {
-    ops.Add(signature).StaticShape(ScalarOutputs).Kernel(FromInputs);
+    ops.Add(signature).OnGpu().StaticShape(ScalarOutputs).Kernel(FromInputs);
   }
-  ops.Add("OptionalHasValue(optional: variant) -> (has_value: bool)").StaticShape(ScalarOutputs).Kernel(HasValue);
+  ops.Add("OptionalHasValue(optional: variant) -> (has_value: bool)")
+      .OnGpu()
+      .StaticShape(ScalarOutputs)
+      .Kernel(HasValue);
   ops.Add(
          "OptionalGetValue<output_types: list(type) >= 1, output_shapes: list(shape) >= 1>(optional: variant)"
          " -> (components: output_types)")
+      .OnGpu()
       .Shape(DeclaredShapes)
       .Kernel(GetValue);
 }

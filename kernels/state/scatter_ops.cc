@@ -4,6 +4,7 @@
 #include "kernels/array/indexed_copy.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/array/strided_slice.h"
+#include "kernels/gpu/primitives.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/state/storage.h"
 #include "kernels/state/variable_access.h"
@@ -13,36 +14,36 @@ namespace {
 
 // A way to change a row, which gives its name to ops such as ScatterAdd and TensorScatterAdd.
 struct Change {
+  template <class Formula, class OnBools = Formula>
+  static constexpr Change By(std::string_view name, DTypeSet dtypes) {
+    return {name, dtypes, formula::Binary::kIndexOf<Formula>, formula::Binary::kIndexOf<OnBools>};
+  }
+
+  int formula_for(DType dtype) const { return dtype == DType::kBool ? on_bools : formula; }
+
   std::string_view name;
   DTypeSet dtypes;
-  BinaryLoop (*loop_for)(DType dtype);  // Gives null if the row is replaced.
+  int formula, on_bools;  // Indices in formula::Binary.
 };
 
-template <class Formula>
-BinaryLoop LoopFor(DType dtype) {
-  return Loops().binary.of<Formula>()[dtype];
-}
+constexpr Change kUpdate{"Update", AllTypes::kSet, on_gpu::kReplace, on_gpu::kReplace};
+constexpr Change kAdd = Change::By<formula::Add, formula::LogicalOr>("Add", PlainTypes::kSet);
+constexpr Change kSub = Change::By<formula::Sub, formula::NotEqual>("Sub", PlainTypes::kSet);
+constexpr Change kMul = Change::By<formula::Mul>("Mul", NumericTypes::kSet);
+constexpr Change kDiv = Change::By<formula::Div>("Div", NumericTypes::kSet);
+constexpr Change kMin = Change::By<formula::Minimum>("Min", RealTypes::kSet);
+constexpr Change kMax = Change::By<formula::Maximum>("Max", RealTypes::kSet);
 
-// Bools add by `or`, and subtract by exclusive `or`.
-template <class Formula, class OnBools>
-BinaryLoop LoopFor(DType dtype) {
-  return dtype == DType::kBool ? LoopFor<OnBools>(dtype) : LoopFor<Formula>(dtype);
-}
-
-constexpr Change kUpdate{"Update", AllTypes::kSet, [](DType) -> BinaryLoop { return nullptr; }};
-constexpr Change kAdd{"Add", PlainTypes::kSet, LoopFor<formula::Add, formula::LogicalOr>};
-constexpr Change kSub{"Sub", PlainTypes::kSet, LoopFor<formula::Sub, formula::NotEqual>};
-constexpr Change kMul{"Mul", NumericTypes::kSet, LoopFor<formula::Mul>};
-constexpr Change kDiv{"Div", NumericTypes::kSet, LoopFor<formula::Div>};
-constexpr Change kMin{"Min", RealTypes::kSet, LoopFor<formula::Minimum>};
-constexpr Change kMax{"Max", RealTypes::kSet, LoopFor<formula::Maximum>};
-
-// Row rows[i] of `target` becomes `combine` of itself and row i of `updates`, in order, or without `combine` just the
-// latter. `updates` has as many rows as there are indices. Skips a negative row.
-void Scatter(BinaryLoop combine, const Tensor& updates, std::span<const int64_t> rows, Tensor& target) {
+// Changes row rows[i] of `target` by row i of `updates`, in order. `updates` has as many rows as there are indices.
+// Skips a negative row.
+void Scatter(const Change& change, const Tensor& updates, std::span<const int64_t> rows, Tensor& target) {
   if (updates.size() == 0) return;
+  const int formula = change.formula_for(target.dtype());
+  if (target.device() != nullptr) return on_gpu::ScatterRows(formula, updates, rows, target);
+  if (updates.device() != nullptr) return Scatter(change, updates.On(nullptr), rows, target);
   const int64_t width = updates.size() / std::ssize(rows);
-  if (combine == nullptr) return ScatterRows(updates, rows, width, target);
+  if (change.name == kUpdate.name) return ScatterRows(updates, rows, width, target);
+  const BinaryLoop combine = Loops().binary.at(formula)[target.dtype()];
   const int64_t bytes = SizeOf(target.dtype());
   ForEachBandOfTarget(rows, width * bytes, target.size() / width, [&](int64_t first, int64_t last) {
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -64,7 +65,7 @@ StatusOr<Tensor> RowsToScatter(Tensor updates, const Shape& indices, const Shape
                            "updates.shape ", updates.shape(), ", indices.shape ", indices, ", params.shape ", target);
   }
   GM_RETURN_IF_ERROR(shape.Check());
-  Tensor repeated(updates.dtype(), shape);
+  Tensor repeated(updates.dtype(), shape, updates.device());
   Fill(updates, repeated, Layout(shape));
   return repeated;
 }
@@ -72,7 +73,7 @@ StatusOr<Tensor> RowsToScatter(Tensor updates, const Shape& indices, const Shape
 // The inputs are a variable, indices along its first axis, and updates.
 KernelFunction MakeRowScatter(const Change& change, DType dtype) {
   const bool refuses_zero = change.name == kDiv.name && IntegerTypes::kSet.contains(dtype);
-  return [=, combine = change.loop_for(dtype)](KernelContext& c) -> Status {
+  return [=](KernelContext& c) -> Status {
     GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(2)));
     return ChangeVariable(c, dtype, [&](Tensor& value) -> Status {
       GM_ASSIGN_OR_RETURN(const Tensor updates, RowsToScatter(c.TakeInput(2), c.shape(1), value.shape()));
@@ -80,7 +81,7 @@ KernelFunction MakeRowScatter(const Change& change, DType dtype) {
       if (refuses_zero && std::ranges::count(ToInts(updates), 0) > 0) {
         return InvalidArgument("updates must not contain 0: that would be an integer division by zero");
       }
-      Scatter(combine, updates, rows, value);
+      Scatter(change, updates, rows, value);
       return OkStatus();
     });
   };
@@ -104,19 +105,19 @@ class NdScatter {
  public:
   static constexpr char kPolicyAttr[] = "bad_indices_policy: ''|'DEFAULT'|'ERROR'|'IGNORE' = ''";
 
-  NdScatter(const Change& change, DType dtype, const KernelSetup& setup)
-      : combine_(change.loop_for(dtype)), ignore_bad_(setup.attr<std::string>("bad_indices_policy") == "IGNORE") {}
+  NdScatter(const Change& change, const KernelSetup& setup)
+      : change_(change), ignore_bad_(setup.attr<std::string>("bad_indices_policy") == "IGNORE") {}
 
   // The shapes have passed CheckNdShapes().
   Status operator()(const Tensor& indices, const Tensor& updates, Tensor& target) const {
     if (updates.size() == 0) return OkStatus();
     GM_ASSIGN_OR_RETURN(const Rows rows, CheckedNdRows(indices, target.shape(), ignore_bad_));
-    Scatter(combine_, updates, rows, target);
+    Scatter(change_, updates, rows, target);
     return OkStatus();
   }
 
  private:
-  BinaryLoop combine_;
+  Change change_;
   bool ignore_bad_;
 };
 
@@ -142,11 +143,13 @@ void AddRowForms(OpRegistry& ops, const Change& change) {
   const auto make = [change](const KernelSetup& setup) { return MakeRowScatter(change, setup.op.inputs[2].dtype); };
   ops.Add(Cat("Scatter", change.name, "<T, Tindices: int32|int64, use_locking: bool = ", LocksByDefault(change),
               ">(ref: ref T, indices: Tindices, updates: T) -> (output_ref: ref T)"))
+      .OnGpu()
       .Constrain("T", change.dtypes)
       .StaticShape(SameAsFirstInput)
       .PreparedKernel(make);
   ops.Add(Cat("ResourceScatter", change.name,
               "<dtype, Tindices: int32|int64>(resource: resource, indices: Tindices, updates: dtype) -> ()"))
+      .OnGpu()
       .Constrain("dtype", change.dtypes)
       .Stateful()
       .StaticShape(ScalarOutputs)
@@ -154,29 +157,30 @@ void AddRowForms(OpRegistry& ops, const Change& change) {
 }
 
 void AddNdForms(OpRegistry& ops, const Change& change) {
-  const auto make = [change](const KernelSetup& setup) {
-    return MakeVariableNdScatter(NdScatter(change, setup.attr<DType>("T"), setup));
-  };
+  const auto make = [change](const KernelSetup& setup) { return MakeVariableNdScatter(NdScatter(change, setup)); };
   ops.Add(Cat("ScatterNd", change.name, "<T, Tindices: int32|int64, use_locking: bool = ", LocksByDefault(change), ", ",
               NdScatter::kPolicyAttr, ">(ref: ref T, indices: Tindices, updates: T) -> (output_ref: ref T)"))
+      .OnGpu()
       .Constrain("T", change.dtypes)
       .StaticShape(SameAsFirstInput)
       .PreparedKernel(make);
   ops.Add(Cat("ResourceScatterNd", change.name, "<T, Tindices: int32|int64, use_locking: bool = true, ",
               NdScatter::kPolicyAttr, ">(ref: resource, indices: Tindices, updates: T) -> ()"))
+      .OnGpu()
       .Constrain("T", change.dtypes)
       .Stateful()
       .StaticShape(ScalarOutputs)
       .PreparedKernel(make);
   ops.Add(Cat("TensorScatter", change.name, "<T, Tindices: int16|int32|int64|uint16, ", NdScatter::kPolicyAttr,
               ">(tensor: T, indices: Tindices, updates: T) -> (output: T)"))
+      .OnGpu()
       .Constrain("T", change.dtypes)
       .Shape([](const ShapeContext& c) -> StatusOr<Shape> {
         GM_RETURN_IF_ERROR(CheckNdShapes(c.shape(0), c.shape(1), c.shape(2)));
         return c.shape(0);
       })
       .PreparedKernel([change](const KernelSetup& setup) -> KernelFunction {
-        return [scatter = NdScatter(change, setup.attr<DType>("T"), setup)](KernelContext& c) {
+        return [scatter = NdScatter(change, setup)](KernelContext& c) {
           return scatter(c.input(1), c.input(2), c.set_output(0, c.TakeInput(0).Writable()));
         };
       });
@@ -190,8 +194,8 @@ StatusOr<Shape> ScatteredShape(const ShapeContext& c) {
 
 KernelFunction MakeScatterIntoZeros(const KernelSetup& setup) {
   const DType dtype = setup.attr<DType>("T");
-  return [dtype, scatter = NdScatter(kAdd, AccumulatorOf(dtype), setup)](KernelContext& c) {
-    Tensor sums = Tensor::Zeros(AccumulatorOf(dtype), c.output_shape(0));
+  return [dtype, scatter = NdScatter(kAdd, setup)](KernelContext& c) {
+    Tensor sums = Tensor::Zeros(AccumulatorOf(dtype), c.output_shape(0), c.device());
     GM_RETURN_IF_ERROR(scatter(c.input(0), CastTo(sums.dtype(), c.input(1)), sums));
     return SetOutput(c, 0, CastTo(dtype, std::move(sums)));
   };
@@ -225,16 +229,19 @@ void AddScatterOps(OpRegistry& ops) {
   for (const Change& change : {kUpdate, kAdd, kSub, kMin, kMax}) AddNdForms(ops, change);
   ops.Add(Cat("ScatterNd<T: plain|string, Tindices: int16|int32|int64, ", NdScatter::kPolicyAttr,
               ">(indices: Tindices, updates: T, shape: Tindices) -> (output: T)"))
+      .OnGpu()
       .Shape(ScatteredShape)
       .PreparedKernel(MakeScatterIntoZeros);
 
   const std::string slice_attrs = Cat("<T, Index: int32|int64, ", SliceMasks::kAttrs, ">");
   constexpr char kSliceInputs[] = "begin: Index, end: Index, strides: Index, value: T";
   ops.Add(Cat("ResourceStridedSliceAssign", slice_attrs, "(ref: resource, ", kSliceInputs, ") -> ()"))
+      .OnGpu()
       .Stateful()
       .StaticShape(ScalarOutputs)
       .PreparedKernel(MakeAssignSlice);
   ops.Add(Cat("TensorStridedSliceUpdate", slice_attrs, "(input: T, ", kSliceInputs, ") -> (output: T)"))
+      .OnGpu()
       .StaticShape(SameAsFirstInput)
       .PreparedKernel(MakeUpdateSlice);
 }

@@ -85,18 +85,21 @@ Status Close(KernelContext& c) {
 
 void AddStackOps(OpRegistry& ops) {
   ops.Add("StackV2<elem_type, stack_name: string = ''>(max_size: int32) -> (handle: resource)")
+      .OnGpu()
       .Stateful()
       .StaticShape([](const ShapeContext&) { return Shape{2}; })
       .PreparedKernel(MakeStack);
   ops.Add("StackPushV2<T, swap_memory: bool = false>(handle: resource, elem: T) -> (output: T)")
+      .OnGpu()
       .Stateful()
       .StaticShape(SameAsInput<1>)
       .Kernel(Push);
   ops.Add("StackPopV2<elem_type>(handle: resource) -> (elem: elem_type)")
+      .OnGpu()
       .Stateful()
       .StaticShape(UnknownOutputs)
       .Kernel(Pop);
-  ops.Add("StackCloseV2(handle: resource) -> ()").Stateful().StaticShape(ScalarOutputs).Kernel(Close);
+  ops.Add("StackCloseV2(handle: resource) -> ()").OnGpu().Stateful().StaticShape(ScalarOutputs).Kernel(Close);
 }
 
 }  // namespace graphmill::kernels

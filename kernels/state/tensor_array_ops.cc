@@ -177,7 +177,7 @@ Shapes ConcatenatedShapes(const ShapeContext& c) {
 }  // namespace
 
 void AddTensorArrayOps(OpRegistry& ops) {
-  const auto add = [&](std::string_view signature) { return ops.Add(signature).Stateful(); };
+  const auto add = [&](std::string_view signature) { return ops.Add(signature).OnGpu().Stateful(); };
   add("TensorArrayV3<dtype, element_shape: shape = unknown, dynamic_size: bool = false, clear_after_read: bool = true,"
       " identical_element_shapes: bool = false, tensor_array_name: string = ''>(size: int32)"
       " -> (handle: resource, flow: float)")

@@ -6,19 +6,16 @@
 #include <cstddef>
 #include <span>
 
-#include "common/dtype.h"
+#include "kernels/state/update_rules.h"
 
 namespace graphmill::kernels {
 
 // Part of an update: `columns` elements of row i of the gradient change those of row rows[i] of every variable.
 struct UpdatePatch {
-  static constexpr int kMostVariables = 4;
-  static constexpr int kMostScalars = 6;
-
   bool option;
-  std::array<const void*, kMostScalars> scalars;
+  std::array<const void*, rule::kMostScalars> scalars;
   const std::byte* gradient;
-  std::array<std::byte*, kMostVariables> variables;
+  std::array<std::byte*, rule::kMostVariables> variables;
   std::span<const int64_t> rows;
   int64_t stride;  // Elements from one row to the next.
   int64_t columns;

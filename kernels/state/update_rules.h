@@ -21,6 +21,9 @@ namespace graphmill::kernels::rule {
 
 using std::sqrt;
 
+inline constexpr int kMostVariables = 4;
+inline constexpr int kMostScalars = 6;
+
 // The defaults of every rule.
 struct Rule {
   using Types = formula::InexactTypes;
@@ -38,7 +41,7 @@ struct GradientDescent : Rule {
   static constexpr bool kHasSparseForm = false;
 
   template <class T>
-  static void With(const auto& run, bool /*option*/, T rate) {
+  GM_HOST_DEVICE static void With(const auto& run, bool /*option*/, T rate) {
     run([=](T grad, T& var) { var -= grad * rate; });
   }
 };
@@ -51,7 +54,7 @@ struct Momentum : Rule {
   static constexpr const char* kOption = "use_nesterov";
 
   template <class T>
-  static void With(const auto& run, bool nesterov, T rate, T momentum) {
+  GM_HOST_DEVICE static void With(const auto& run, bool nesterov, T rate, T momentum) {
     const auto step = [=](auto look_ahead) {
       return [=](T grad, T& var, T& velocity) {
         velocity = velocity * momentum + grad;
@@ -71,7 +74,7 @@ struct Adagrad : Rule {
   static constexpr bool kOptionDefault = true;
 
   template <class T>
-  static void With(const auto& run, bool update_slots, T rate) {
+  GM_HOST_DEVICE static void With(const auto& run, bool update_slots, T rate) {
     const auto step = [=](auto accumulate) {
       return [=](T grad, T& var, T& squares) {
         if (accumulate) squares += grad * grad;
@@ -91,7 +94,8 @@ struct Adam : Rule {
   static constexpr bool kHasSparseForm = false;
 
   template <class T>
-  static void With(const auto& run, bool nesterov, T beta1_power, T beta2_power, T rate, T beta1, T beta2, T epsilon) {
+  GM_HOST_DEVICE static void With(const auto& run, bool nesterov, T beta1_power, T beta2_power, T rate, T beta1,
+                                  T beta2, T epsilon) {
     const T one = 1;
     const T unbiased_rate = rate * sqrt(one - beta2_power) / (one - beta1_power);
     const auto step = [=](auto look_ahead) {
@@ -114,14 +118,14 @@ struct RmsProp : Rule {
 
   // `center` is what the variance lacks of the mean square.
   template <class T>
-  static auto Step(T rate, T decay, T momentum, T epsilon) {
+  GM_HOST_DEVICE static auto Step(T rate, T decay, T momentum, T epsilon) {
     return [=](T grad, T& var, T& mean_square, T& velocity, T center = 0) {
       mean_square += (grad * grad - mean_square) * (T{1} - decay);
       velocity = velocity * momentum + grad * rate / sqrt(mean_square - center + epsilon);
       var -= velocity;
     };
   }
-  static void With(const auto& run, bool /*option*/, auto... scalars) { run(Step(scalars...)); }
+  GM_HOST_DEVICE static void With(const auto& run, bool /*option*/, auto... scalars) { run(Step(scalars...)); }
 };
 
 struct CenteredRmsProp : RmsProp {
@@ -129,7 +133,7 @@ struct CenteredRmsProp : RmsProp {
   static constexpr std::array kVariables = {"var", "mg", "ms", "mom"};
 
   template <class T>
-  static void With(const auto& run, bool /*option*/, T rate, T decay, T momentum, T epsilon) {
+  GM_HOST_DEVICE static void With(const auto& run, bool /*option*/, T rate, T decay, T momentum, T epsilon) {
     run([decay, step = Step(rate, decay, momentum, epsilon)](T grad, T& var, T& mean, T& mean_square, T& velocity) {
       mean += (grad - mean) * (T{1} - decay);
       step(grad, var, mean_square, velocity, mean * mean);
@@ -157,7 +161,7 @@ struct FtrlWithShrinkage : Rule {
 
   // If `scaled`, `linear` is kept multiplied by the rate, which may then be zero.
   template <class T>
-  static void With(const auto& run, bool scaled, T rate, T l1, T l2, T shrinkage, T rate_power) {
+  GM_HOST_DEVICE static void With(const auto& run, bool scaled, T rate, T l1, T l2, T shrinkage, T rate_power) {
     const T scale = scaled ? rate : 1;
     const T weight = scaled ? 1 : 1 / rate;
     const T threshold = l1 * scale;
@@ -181,7 +185,7 @@ struct Ftrl : FtrlWithShrinkage {
   static constexpr std::array kInputs = {"grad", "lr", "l1", "l2", "lr_power"};
 
   template <class T>
-  static void With(const auto& run, bool scaled, T rate, T l1, T l2, T rate_power) {
+  GM_HOST_DEVICE static void With(const auto& run, bool scaled, T rate, T l1, T l2, T rate_power) {
     FtrlWithShrinkage::With(run, scaled, rate, l1, l2, T{0}, rate_power);
   }
 };

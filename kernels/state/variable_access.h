@@ -13,13 +13,19 @@ inline Status PassReferenceOn(KernelContext& c) {
   return OkStatus();
 }
 
+// What came from a variable, where the node's consumers can use it. A variable never holds a list that is on a GPU.
+inline Tensor ForUseBy(const KernelContext& c, Tensor value) {
+  return value.device() != nullptr ? std::move(value).On(c.device()) : std::move(value);
+}
+
 // Gives what `inspect` makes of the value, under the variable's lock, as the first output.
 template <class Inspect>
 Status InspectVariable(KernelContext& c, DType dtype, Inspect inspect) {
   GM_ASSIGN_OR_RETURN(const Variable* variable, c.resource<Variable>(0));
   const std::lock_guard lock(variable->mutex());
   GM_ASSIGN_OR_RETURN(const Tensor* value, variable->ValueLocked(dtype));
-  return SetOutput(c, 0, inspect(*value));
+  GM_ASSIGN_OR_RETURN(Tensor result, inspect(*value));
+  return SetOutput(c, 0, ForUseBy(c, std::move(result)));
 }
 
 // Lets `change` write to the value, under the variable's lock whatever `use_locking` says.

@@ -39,14 +39,15 @@ Status IsInitialized(KernelContext& c) {
 
 Status Read(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Variable* variable, c.resource<Variable>(0));
-  return SetOutput(c, 0, variable->Read(c.op().outputs[0].dtype));
+  GM_ASSIGN_OR_RETURN(Tensor value, variable->Read(c.op().outputs[0].dtype));
+  return SetOutput(c, 0, ForUseBy(c, std::move(value)));
 }
 
 KernelFunction MakeAssign(const KernelSetup& setup) {
   return [keep_shape = setup.attr<bool>("validate_shape")](KernelContext& c) -> Status {
     GM_ASSIGN_OR_RETURN(Variable * variable, c.resource<Variable>(0));
     GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(1)));
-    GM_RETURN_IF_ERROR(variable->Assign(c.TakeInput(1), keep_shape));
+    GM_RETURN_IF_ERROR(variable->Assign(c.TakeInput(1).On(c.device()), keep_shape));
     return PassReferenceOn(c);
   };
 }
@@ -112,27 +113,32 @@ Status Destroy(KernelContext& c) {
 
 void AddReferenceOps(OpRegistry& ops) {
   ops.Add("VariableV2<shape: shape, dtype, container: string = '', shared_name: string = ''>() -> (ref: ref dtype)")
+      .OnGpu()
       .Stateful()
       .StaticShape([](const ShapeContext& c) { return c.attr<Shape>("shape"); })
       .PreparedKernel(MakeVariable);
   ops.Add("IsVariableInitialized<dtype>(ref: ref dtype) -> (is_initialized: bool)")
+      .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(IsInitialized);
   ops.Add(
          "Assign<T, validate_shape: bool = true, use_locking: bool = true>(ref: ref T, value: T) -> (output_ref: ref "
          "T)")
+      .OnGpu()
       .StaticShape(SameAsInput<1>)
       .PreparedKernel(MakeAssign);
   ops.Add("AssignAdd<T: numeric, use_locking: bool = false>(ref: ref T, value: T) -> (output_ref: ref T)")
+      .OnGpu()
       .StaticShape(SameAsInput<1>)
       .Kernel(Update<AddInto>);
   ops.Add("AssignSub<T: numeric, use_locking: bool = false>(ref: ref T, value: T) -> (output_ref: ref T)")
+      .OnGpu()
       .StaticShape(SameAsInput<1>)
       .Kernel(Update<SubtractFrom>);
 }
 
 void AddResourceOps(OpRegistry& ops) {
-  const auto add = [&](std::string_view signature) { return ops.Add(signature).Stateful(); };
+  const auto add = [&](std::string_view signature) { return ops.Add(signature).OnGpu().Stateful(); };
   add("VarHandleOp<container: string = '', shared_name: string = '', debug_name: string = '', dtype, shape: shape,"
       " allowed_devices: list(string) = []>() -> (resource: resource)")
       .StaticShape(ScalarOutputs)

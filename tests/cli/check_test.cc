@@ -79,7 +79,7 @@ TEST_F(Check, ListsAllMissingOpsAndAllConflictsAtOnce) {
   g_.Function({one}, [&](const Outs& arguments) { return Outs{Unknown("Dither", arguments[0])}; });
   g_.On(OnTask(7));
   g_.Named("far").Op("Neg", {blurred});
-  g_.On("/GPU:0");
+  g_.On("/GPU:99");
   g_.Named("fast").Op("Neg", {one});
   g_.On(OnTask(0));
   const Out here = g_.Named("here").Op("Neg", {one});
@@ -88,11 +88,10 @@ TEST_F(Check, ListsAllMissingOpsAndAllConflictsAtOnce) {
 
   const std::string cluster = R"(--cluster '{"worker": ["a:1", "b:1"]}')";
   const std::string output = Checked(cluster);
-  for (const char* phrase :
-       {"Blur blur\n", "Sharpen sharpen\n", "Emboss call/emboss\n", "/dither\n",
-        "far: Cannot assign a device: it asks for /job:worker/task:7, but",
-        "fast: Cannot assign a device: it asks for /device:GPU:0", "Cannot colocate nodes here and", "No device\n",
-        "here Neg asks for /job:worker/task:0\n", "It would not run."}) {
+  for (const char* phrase : {"Blur blur\n", "Sharpen sharpen\n", "Emboss call/emboss\n", "/dither\n",
+                             "far: Cannot assign a device: it asks for /job:worker/task:7, but",
+                             "fast: Cannot assign a device: it asks for GPU:99", "Cannot colocate nodes here and",
+                             "No device\n", "here Neg asks for /job:worker/task:0\n", "It would not run."}) {
     EXPECT_THAT(output, Says(phrase, 1));
   }
   EXPECT_THAT(Checked(cluster + " --soft-placement"), AllOf(Says("far: ", 1), Not(HasSubstr("fast: "))));

@@ -7,7 +7,7 @@ using Ops = FromAShell;
 
 TEST_F(Ops, ListsThoseThatMatchWithTheirDTypes) {
   EXPECT_EQ(Shell("graphmill ops ensureshape TOBOOL"),
-            "EnsureShape  CPU  T: any\nToBool       CPU  T: plain, string\nexit 0\n");
+            "EnsureShape  CPU, GPU  T: any\nToBool       CPU, GPU  T: plain, string\nexit 0\n");
 }
 
 TEST_F(Ops, TheManualsPageIsCurrent) {

@@ -133,7 +133,7 @@ TEST_F(Placement, AFunctionRunsWhereItIsCalledUnlessItSaysOtherwise) {
 }
 
 TEST_F(Placement, SoftPlacementRelaxesTheDeviceButNeverTheTask) {
-  const Out gpu = On(OnTask(1) + "/device:GPU:0");
+  const Out gpu = On(OnTask(1) + "/device:GPU:99");
   const Out absent = On(OnTask(7));
   EXPECT_THAT(Open().Run({gpu}), IsInvalid("set allow_soft_placement"));
   config_.set_allow_soft_placement(true);

@@ -3,6 +3,7 @@
 #include <array>
 #include <random>
 
+#include "kernels/math/elementwise.h"
 #include "tests/master/three_workers.h"
 
 namespace graphmill::test {
@@ -65,31 +66,34 @@ std::vector<int> Evaluate(const Block& block, std::vector<int> values) {
   return {values[block.results[0]], values[block.results[1]]};
 }
 
+Tensor Number(DType dtype, int value) { return kernels::CastTo(dtype, Scalar(value)); }
+
 Outs Emit(GraphBuilder& g, const Block& block, Outs values);
 
 Outs Emit(GraphBuilder& g, const Statement& s, const Outs& values) {
   const Outs in = {values[s.operands[0]], values[s.operands[1]], values[s.operands[2]]};
-  const auto modulo = [&](const Out& value, int divisor) { return g.Op("FloorMod", {value, g.Constant(divisor)}); };
+  const auto number = [&](int value) { return g.Constant(Number(in[0].dtype, value)); };
+  const auto modulo = [&](const Out& value, int divisor) { return g.Op("FloorMod", {value, number(divisor)}); };
   const auto body = [&](int index) {
     return [&, index](const Outs& arguments) { return Emit(g, s.blocks[index], arguments); };
   };
   switch (s.kind) {
     case Statement::kConstant:
-      return {g.Constant(s.constant)};
+      return {number(s.constant)};
     case Statement::kArithmetic:
       return {modulo(g.Op("AddV2", {g.Op("Mul", {in[0], in[1]}), in[2]}), kModulus)};
     case Statement::kCall:
       return g.Call(in, body(0));
     case Statement::kBranch:
-      return g.Cond(s.form, g.Op("Equal", {modulo(values[s.selector], 2), g.Constant(0)}), in, body(0), body(1));
+      return g.Cond(s.form, g.Op("Equal", {modulo(values[s.selector], 2), number(0)}), in, body(0), body(1));
     default:
       const auto test = [&](const Outs& v) { return Outs{g.Op("Less", {v[0], v[4]})}; };
       const auto step = [&](const Outs& v) {
         const Outs next = body(0)({v[1], v[2], v[3]});
-        return Outs{g.Op("AddV2", {v[0], g.Constant(1)}), next[0], next[1]};
+        return Outs{g.Op("AddV2", {v[0], number(1)}), next[0], next[1]};
       };
       const Outs last =
-          g.While(s.form, {g.Constant(0), in[0], in[1]}, {in[2], modulo(values[s.selector], kMostTrips)}, test, step);
+          g.While(s.form, {number(0), in[0], in[1]}, {in[2], modulo(values[s.selector], kMostTrips)}, test, step);
       return {last[1], last[2]};
   }
 }
@@ -102,32 +106,53 @@ Outs Emit(GraphBuilder& g, const Block& block, Outs values) {
   return {values[block.results[0]], values[block.results[1]]};
 }
 
-using RandomGraphs = ThreeWorkers;
-
-TEST_F(RandomGraphs, GiveTheSameValuesOnOneTaskAsDealtOverThree) {
-  for (int seed = 0; seed < 150; ++seed) {
+class RandomGraphs : WithGpus, public ThreeWorkers {
+ protected:
+  // `deal` gives each node its device. The numbers are small enough for any `dtype` to hold exactly.
+  void Check(int seed, DType dtype, const std::function<std::string(std::mt19937&)>& deal) {
     std::mt19937 random(seed);
     const Block program = RandomBlock(random, 3);
-    for (const bool dealt : {false, true}) {
-      GraphBuilder g;
-      // Some nodes are left to the placer.
-      if (dealt) g.device = [&] { return random() % 4 == 0 ? "" : OnTask(static_cast<int>(random() % 3)); };
-      const Outs inputs = {g.Placeholder(DType::kInt32), g.Placeholder(DType::kInt32), g.Placeholder(DType::kInt32)};
-      const Outs outputs = Emit(g, program, inputs);
-      TestSession session(cluster_.target({"worker", seed % 3}), g, config_);
-      for (int round = 0; round < 3; ++round) {
-        SCOPED_TRACE(Cat("seed ", seed, dealt ? ", dealt" : "", ", round ", round));
-        const std::vector<int> numbers = {seed + round, 7 * seed % kModulus, 100 + 3 * round};
-        Feeds feeds;
-        for (int i = 0; i < 3; ++i) feeds.emplace_back(inputs[i], Scalar(numbers[i]));
-        // A traced step runs the graph as it is, and any other runs it simplified.
-        session.options.set_trace_level(round == 2 ? tensorflow::RunOptions::FULL_TRACE
-                                                   : tensorflow::RunOptions::NO_TRACE);
-        const std::vector<int> expected = Evaluate(program, numbers);
-        ASSERT_THAT(Must(session.Run(outputs, feeds)).values,
-                    testing::ElementsAre(IsTensor(Scalar(expected[0])), IsTensor(Scalar(expected[1]))));
-      }
+    GraphBuilder g;
+    g.device = [&] { return deal(random); };
+    const Outs inputs = {g.Placeholder(dtype), g.Placeholder(dtype), g.Placeholder(dtype)};
+    const Outs outputs = Emit(g, program, inputs);
+    TestSession session(cluster_.target({"worker", seed % 3}), g, config_);
+    for (int round = 0; round < 3; ++round) {
+      SCOPED_TRACE(Cat("seed ", seed, ", round ", round));
+      const std::vector<int> numbers = {seed + round, 7 * seed % kModulus, 100 + 3 * round};
+      Feeds feeds;
+      for (int i = 0; i < 3; ++i) feeds.emplace_back(inputs[i], Number(dtype, numbers[i]));
+      // A traced step runs the graph as it is, and any other runs it simplified.
+      session.options.set_trace_level(round == 2 ? tensorflow::RunOptions::FULL_TRACE
+                                                 : tensorflow::RunOptions::NO_TRACE);
+      const std::vector<int> expected = Evaluate(program, numbers);
+      ASSERT_THAT(Must(session.Run(outputs, feeds)).values,
+                  testing::ElementsAre(IsTensor(Number(dtype, expected[0])), IsTensor(Number(dtype, expected[1]))));
     }
+  }
+
+  // Some nodes are left to the placer.
+  static std::string AnyTask(std::mt19937& random) {
+    return random() % 4 == 0 ? "" : OnTask(static_cast<int>(random() % 3));
+  }
+};
+
+TEST_F(RandomGraphs, GiveTheSameValuesOnOneTaskAsDealtOverThree) {
+  for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    Check(seed, DType::kInt32, [](std::mt19937&) { return ""; });
+    Check(seed, DType::kInt32, AnyTask);
+  }
+}
+
+TEST_F(RandomGraphs, GiveTheSameValuesDealtOverGpus) {
+  config_.set_allow_soft_placement(true);
+  const auto any_device = [](std::mt19937& random) {
+    return std::array{"", "/CPU:0", "/GPU:0", "/GPU:0", "/GPU:1"}[random() % 5];
+  };
+  for (int seed = 0; seed < 20 && !HasFailure(); ++seed) {
+    Check(seed, DType::kFloat, [](std::mt19937&) { return "/GPU:0"; });
+    Check(seed, DType::kFloat, any_device);
+    Check(seed, DType::kDouble, [&](std::mt19937& random) { return AnyTask(random) + any_device(random); });
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "client/local_cluster.h"
 #include "client/master_stub.h"
+#include "tests/support/gpus.h"
 #include "tests/support/graph_builder.h"
 #include "tests/support/matchers.h"
 
@@ -70,7 +71,7 @@ class ThreeWorkers : public testing::Test {
   // Adds one to a variable that all sessions share, and gives the sum.
   Out Increment(const Out& variable);
 
-  client::LocalCluster cluster_ = Must(client::LocalCluster::Start({{{"worker", 3}}, GRAPHMILL_PROGRAM}));
+  client::LocalCluster cluster_ = Must(client::LocalCluster::Start({{{"worker", 3}}, ProgramBesideThisOne()}));
   GraphBuilder g_;
   tensorflow::ConfigProto config_;
 };

@@ -1,5 +1,6 @@
 #include "tests/support/op_runner.h"
 
+#include "kernels/gpu/plugin.h"
 #include "kernels/infer_attrs.h"
 #include "kernels/kernel.h"
 
@@ -42,14 +43,23 @@ void CheckShapeFunction(const Operation& op, const std::vector<Shape>& inputs, c
   }
 }
 
+kernels::Gpu* GpuFor(const Operation& op) {
+  if (!OpsRunOnGpu() || !LackOnGpu(op).empty()) return nullptr;
+  if (kernels::Gpus().empty()) throw std::runtime_error("There is no GPU");
+  return kernels::Gpus()[0];
+}
+
 }  // namespace
+
+bool OpsRunOnGpu() { return std::getenv("GRAPHMILL_TEST_OPS_ON_GPU") != nullptr; }  // NOLINT(concurrency-mt-unsafe)
 
 std::future<OpRunner::Result> OpRunner::Start(const std::string& op, std::vector<Tensor> inputs, Attrs attrs) {
   std::promise<Result> promise;
   std::future<Result> future = promise.get_future();
   const Status status = [&]() -> Status {
     GM_ASSIGN_OR_RETURN(const Operation operation, Bind(op, inputs, std::move(attrs)));
-    GM_ASSIGN_OR_RETURN(const kernels::Kernel kernel, kernels::Kernel::Make({operation, op, session_}));
+    GM_ASSIGN_OR_RETURN(const kernels::Kernel kernel,
+                        kernels::Kernel::Make({operation, op, session_, GpuFor(operation)}));
     std::vector<kernels::Input> lent;
     std::vector<Shape> shapes;
     for (Tensor& input : inputs) {
@@ -67,6 +77,7 @@ std::future<OpRunner::Result> OpRunner::Start(const std::string& op, std::vector
     for (size_t i = 0; i < outputs.size(); ++i) {
       const DType wanted = operation.outputs[i].is_ref ? DType::kResource : operation.outputs[i].dtype;
       if (!outputs[i].defined() || outputs[i].dtype() != wanted) return Internal("Output ", i, " must be ", wanted);
+      if (OpsRunOnGpu()) outputs[i] = std::move(outputs[i]).On(nullptr);
     }
     if (operation.def->shape) CheckShapeFunction(operation, shapes, outputs);
     promise.set_value(std::move(outputs));

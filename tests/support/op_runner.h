@@ -10,6 +10,9 @@
 
 namespace graphmill::test {
 
+// Whether GRAPHMILL_TEST_OPS_ON_GPU is set. Each op then runs on the first GPU if it can, with its tensors copied.
+bool OpsRunOnGpu();
+
 // Runs single ops as a step would. Type and count attributes are worked out from the inputs where they can be, and a
 // reference is passed as the handle that its op gave.
 class OpRunner {

@@ -14,7 +14,10 @@ inline constexpr float kInf = std::numeric_limits<float>::infinity();
 // Runs a test once for each instruction set that this CPU has.
 class OnEachInstructionSet : public testing::TestWithParam<kernels::InstructionSet> {
  public:
-  static auto All() { return testing::ValuesIn(kernels::AvailableInstructionSets()); }
+  static auto All() {
+    const std::vector<kernels::InstructionSet> sets = kernels::AvailableInstructionSets();
+    return testing::ValuesIn(OpsRunOnGpu() ? sets.end() - 1 : sets.begin(), sets.end());
+  }
 
  protected:
   void SetUp() override { kernels::UseInstructionSet(GetParam()); }

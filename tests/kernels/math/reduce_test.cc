@@ -244,8 +244,9 @@ TEST_P(ReducingOps, MultiplyMatricesOfEveryFormAndSize) {
       for (const DType dtype : DTypesOf(Union<FloatingTypes, ComplexTypes, Types<int32_t, int64_t>>::kSet)) {
         EXPECT_THAT(
             op("MatMul", {CastTo(dtype, a), CastTo(dtype, b)}, {{"transpose_a", flip_a}, {"transpose_b", flip_b}}),
-            IsTensor(dtype == DType::kBFloat16 ? kernels::TruncateTo(dtype, CastTo(DType::kFloat, expected))
-                                               : CastTo(dtype, expected)))
+            IsTensor(dtype == DType::kBFloat16 && !OpsRunOnGpu()
+                         ? kernels::TruncateTo(dtype, CastTo(DType::kFloat, expected))
+                         : CastTo(dtype, expected)))
             << Cat(dtype, sizes, " in form ", form);
       }
     }

@@ -27,7 +27,7 @@ class Variables : public testing::Test {
   }
   // What a consumer would be given.
   static Tensor Value(const Tensor& variable, DType dtype = DType::kFloat) {
-    return Must(dynamic_cast<Variable&>(*variable.item<ResourceHandle>()).Read(dtype));
+    return Must(dynamic_cast<Variable&>(*variable.item<ResourceHandle>()).Read(dtype)).On(nullptr);
   }
 
   OpRunner op_;
@@ -70,6 +70,7 @@ TEST_P(BothForms, TheShapeChangesOnlyWithoutValidation) {
 }
 
 TEST_P(BothForms, OnlyAReadOfAReferenceSeesLaterWritesAndNotOnceItIsStored) {
+  if (OpsRunOnGpu()) GTEST_SKIP() << "The runner copies the tensors";
   const Tensor v = Make(Vector({1.0F}));
   const Tensor read = Value(v);
   const Tensor list = op_("TensorListFromTensor", {read, Scalar(-1)});
