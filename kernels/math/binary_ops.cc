@@ -113,12 +113,27 @@ StatusOr<KernelFunction> MakeBinary(const BinaryOp& op, const KernelSetup& setup
   return Fusing(setup, expression_of, BinaryKernel(op, setup.op.inputs[0].dtype, output));
 }
 
-void AddBinaryOp(OpRegistry& ops, const char* signature, const BinaryOp& op) {
+// In half precision TensorFlow rounds the quotient first, which may carry it to the next whole number.
+template <class F>
+StatusOr<KernelFunction> MakeWholeQuotient(KernelSetup setup) {
+  const DType dtype = setup.op.outputs[0].dtype;
+  if (AccumulatorOf(dtype) == dtype) return MakeBinary(BinaryOp::Of<F>(), setup);
+  if (setup.fusion == Fusion::kDefers) setup.fusion = Fusion::kEnds;
+  GM_ASSIGN_OR_RETURN(KernelFunction divide, MakeBinary(BinaryOp::Of<formula::Div>(), setup));
+  return [divide = std::move(divide)](KernelContext& c) {
+    GM_RETURN_IF_ERROR(divide(c));
+    CombineInto<F>(c.output(0), Tensor::Scalar(1));
+    return OkStatus();
+  };
+}
+
+OpBuilder AddBinaryOp(OpRegistry& ops, const char* signature, const BinaryOp& op) {
   OpBuilder builder = ops.Add(signature)
                           .StaticShape([op](const ShapeContext& c) { return ResultShape(op, c); })
                           .PreparedKernel([op](const KernelSetup& setup) { return MakeBinary(op, setup); })
                           .Elementwise();
   if (op.dtypes.bits != formula::BoolType::kSet.bits) builder.Constrain("T", op.dtypes);
+  return builder;
 }
 
 Status AddAll(KernelContext& c) {
@@ -172,7 +187,11 @@ KernelFunction MakeLeaky(const KernelSetup& setup) {
 
 void AddBinaryOps(OpRegistry& ops) {
   formula::Binary::ForEach([&]<class F>() {
-    if constexpr (requires { F::kSignature; }) AddBinaryOp(ops, F::kSignature, BinaryOp::Of<F>());
+    if constexpr (std::same_as<F, formula::FloorDiv> || std::same_as<F, formula::TruncateDiv>) {
+      AddBinaryOp(ops, F::kSignature, BinaryOp::Of<F>()).PreparedKernel(MakeWholeQuotient<F>);
+    } else if constexpr (requires { F::kSignature; }) {
+      AddBinaryOp(ops, F::kSignature, BinaryOp::Of<F>());
+    }
   });
   AddBinaryOp(ops, "AddV2<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Add>());
   AddBinaryOp(ops, "RealDiv<T>(x: T, y: T) -> (z: T)", BinaryOp::Of<formula::Div>());

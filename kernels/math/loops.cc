@@ -96,13 +96,6 @@ void InstallHalfPrecision(LoopTable& table) {
       };
     }
   });
-  // TensorFlow rounds the quotient first, which may carry it up to the next whole number.
-  table.binary.of<formula::FloorDiv>()[kDType] = [](const void* x, int64_t x_step, const void* y, int64_t y_step,
-                                                    void* z, int64_t count) {
-    Loops().binary.of<formula::Div>()[kDType](x, x_step, y, y_step, z, count);
-    Loops().unary.of<formula::Floor>()[kDType](z, z, count);
-    return true;
-  };
   ForEachType(PlainTypes(), [&]<class T>() {
     if constexpr (!std::same_as<T, float> && !std::same_as<T, H>) {
       table.cast[kDType][kDTypeOf<T>] = CastInFloat<H, T>;

@@ -68,7 +68,7 @@ def difference(ours, theirs, slack):
     return None
 
 
-def compare(case, target):
+def compare(case, target, device):
     """What became of the case, and the difference if there is one."""
     feeds = {}
 
@@ -78,7 +78,7 @@ def compare(case, target):
         feeds[placeholder] = array
         return placeholder
 
-    with tf.Graph().as_default() as graph:
+    with tf.Graph().as_default() as graph, tf.device(device):
         try:
             outputs = tf.nest.flatten(case.bind(feed)())
         except (TypeError, ValueError) as error:
@@ -106,6 +106,7 @@ def main():
     parser = sessions.argument_parser(__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=20, help="cases from each generator for each op")
+    parser.add_argument("--device", default="", help="for the ops to ask for, softly, such as /GPU:0")
     parser.add_argument("--verbose", action="store_true", help="print each case before it runs, and its outcome")
     flags = parser.parse_args()
     cases.import_files("cases_*.py")
@@ -120,7 +121,7 @@ def main():
                 case = generator(cases.Draw(f"{flags.seed}/{name}"), op)
                 if flags.verbose:
                     print(name, case, flush=True)
-                outcome, detail = compare(case, target)
+                outcome, detail = compare(case, target, flags.device)
                 outcomes[op][outcome] += 1
                 if outcome == "different":
                     print(f"--seed {flags.seed} --rounds {turn + 1} '^{name}$'\n  {case}\n  {detail}", flush=True)
