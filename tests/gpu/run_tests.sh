@@ -12,6 +12,7 @@ shift 2
 
 for part; do
   if [ "$part" = ops ]; then
+    # The tests of checkpoints read files of the checkout.
     # shellcheck disable=SC2086
     GRAPHMILL_TEST_OPS_ON_GPU=1 ${UNDER:-} "$build/bin/kernels_test" --gtest_brief=1 --gtest_filter='-Checkpoint*'
   else
