@@ -6,7 +6,7 @@ namespace graphmill::kernels::data {
 namespace {
 
 // An element that takes less does not repay waking a thread for it.
-constexpr auto kCheap = std::chrono::microseconds(10);
+constexpr auto kCheap = std::chrono::microseconds(20);
 // Unless the consumer does other things for this long between elements, as between steps.
 constexpr auto kAway = std::chrono::microseconds(50);
 // The time of an element is averaged over about this many.
