@@ -1,4 +1,4 @@
-// The gradients of the ops on sparse tensors, of which only the values have one.
+// The gradients of the ops on sparse and ragged tensors, of which only the values have one.
 
 #include "client/ops.h"
 #include "client/rules/families.h"
@@ -31,6 +31,26 @@ std::vector<Gradient> FillGradientRule(const Call& f) {
   return {{}, TensorScatterUpdate(defaults, ExpandDims(f.input(0), 1), f.gradient(0))};
 }
 
+std::vector<Gradient> RaggedToSparseRule(const Call& f) {
+  std::vector<Gradient> gradients(f.inputs().size());
+  gradients.back() = ReshapeLike(f.gradient(1), f.inputs().back());
+  return gradients;
+}
+
+// Here too serial numbers show where each value went, and -1 where the default did.
+std::vector<Gradient> RaggedToDenseRule(const Call& f) {
+  const Value dy = f.gradient();
+  const Value count = SizeOf(f.input(1));
+  Operands inputs(f.inputs().begin(), f.inputs().end());
+  inputs[1] = ReshapeLike(Range(count), f.input(1));
+  inputs[2] = -1;
+  const Value sources =
+      Op(f.op(), inputs, {{"row_partition_types", f.attr<std::vector<std::string>>("row_partition_types")}});
+  return {{},
+          ReshapeLike(UnsortedSegmentSum(dy, sources, count), f.input(1)),
+          SumToShapeOf(Where(sources < 0, dy, 0), f.input(2), Shape::UnknownRank())};
+}
+
 Value Adjoint(const Value& matrix) { return ConjugateTranspose(matrix, {1, 0}); }
 
 Value SparseFactorRule(const Call& f, const Value& dy) {
@@ -55,6 +75,8 @@ void AddSparseRules(GradientRules& rules) {
   for (const char* op : {"SparseReorder", "SparseSlice"}) rules.AddJoint(op, MovedValuesRule);
   rules.AddJoint("SparseFillEmptyRows", FillEmptyRowsRule);
   rules.AddJoint("SparseFillEmptyRowsGrad", FillGradientRule);
+  rules.AddJoint("RaggedTensorToSparse", RaggedToSparseRule);
+  rules.AddJoint("RaggedTensorToTensor", RaggedToDenseRule);
   rules.Add("SparseTensorDenseMatMul", nullptr, SparseFactorRule, nullptr, DenseFactorRule);
 }
 

@@ -6,6 +6,7 @@ void AddFeatureOps(OpRegistry& ops) {
   AddCrossOps(ops);
   AddCsvOp(ops);
   AddExampleOps(ops);
+  AddRaggedOps(ops);
   AddSerializeOps(ops);
   AddSparseMatMulOp(ops);
   AddSparseOps(ops);

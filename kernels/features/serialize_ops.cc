@@ -5,7 +5,6 @@
 
 #include <climits>
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "common/tensor_proto.h"
 #include "common/variant.h"
@@ -26,9 +25,43 @@ using tensorflow::TensorProto;
 
 constexpr int kParts = 3;
 
-Status Write(const TensorProto& proto, std::string& bytes) {
-  if (proto.ByteSizeLong() <= INT_MAX && proto.SerializeToString(&bytes)) return OkStatus();
-  return InvalidArgument("A tensor of 2 GiB or more cannot be serialized");
+Status TooLarge() { return InvalidArgument("A tensor of 2 GiB or more cannot be serialized"); }
+
+// A TensorProto with the elements in tensor_content, to which they are copied only once. Strings go there as all their
+// lengths and then all their bytes.
+Status WriteAsContent(const Tensor& tensor, std::string& bytes) {
+  using google::protobuf::io::CodedOutputStream;
+  const bool is_text = tensor.dtype() == DType::kString;
+  const auto texts = is_text ? tensor.elements<std::string>() : std::span<const std::string>();
+  size_t length = is_text ? 0 : tensor.bytes();
+  for (const std::string& text : texts) length += CodedOutputStream::VarintSize64(text.size()) + text.size();
+  TensorProto head;
+  head.set_dtype(ToProto(tensor.dtype()));
+  ToProto(tensor.shape(), *head.mutable_tensor_shape());
+  constexpr size_t kMostVarintBytes = 10;
+  const size_t most = head.ByteSizeLong() + 2 * kMostVarintBytes + length;
+  if (most > INT_MAX) return TooLarge();
+  bytes.reserve(most);
+  head.AppendToString(&bytes);
+  const auto append_varint = [&](uint64_t number) {
+    uint8_t varint[kMostVarintBytes];
+    bytes.append(varint, CodedOutputStream::WriteVarint64ToArray(number, varint));
+  };
+  if (length == 0) return OkStatus();
+  constexpr int kDelimited = 2;
+  append_varint(TensorProto::kTensorContentFieldNumber << 3 | kDelimited);
+  append_varint(length);
+  if (!is_text) bytes.append(reinterpret_cast<const char*>(tensor.raw()), length);
+  for (const std::string& text : texts) append_varint(text.size());
+  for (const std::string& text : texts) bytes += text;
+  return OkStatus();
+}
+
+Status Write(const Tensor& tensor, std::string& bytes) {
+  if (IsPlain(tensor.dtype())) return WriteAsContent(tensor, bytes);
+  TensorProto proto;
+  ToProto(tensor, proto);
+  return proto.ByteSizeLong() <= INT_MAX && proto.SerializeToString(&bytes) ? OkStatus() : TooLarge();
 }
 
 StatusOr<Tensor> Read(const std::string& bytes) {
@@ -36,11 +69,7 @@ StatusOr<Tensor> Read(const std::string& bytes) {
   return InvalidArgument("Could not parse ", Excerpt(bytes), " as a TensorProto");
 }
 
-Status SerializeTensor(KernelContext& c) {
-  TensorProto proto;
-  ToProto(c.input(0), proto);
-  return Write(proto, c.output(0).item<std::string>());
-}
+Status SerializeTensor(KernelContext& c) { return Write(c.input(0), c.output(0).item<std::string>()); }
 
 Status ParseTensor(KernelContext& c) {
   GM_RETURN_IF_ERROR(WithRank(c.shape(0), 0, "serialized").status());
@@ -48,15 +77,6 @@ Status ParseTensor(KernelContext& c) {
   if (tensor.dtype() == c.op().outputs[0].dtype) return SetOutput(c, 0, std::move(tensor));
   return InvalidArgument("Type mismatch between parsed tensor (", tensor.dtype(), ") and dtype (",
                          c.op().outputs[0].dtype, ")");
-}
-
-// In a sparse tensor, TensorFlow writes all the strings' lengths and then all their bytes.
-void MoveStringsToContent(TensorProto& proto) {
-  google::protobuf::io::StringOutputStream stream(proto.mutable_tensor_content());
-  google::protobuf::io::CodedOutputStream writer(&stream);
-  for (const std::string& text : proto.string_val()) writer.WriteVarint64(text.size());
-  for (const std::string& text : proto.string_val()) writer.WriteString(text);
-  proto.clear_string_val();
 }
 
 Status Pack(SparseTensor sparse, Tensor& packed, int64_t row) {
@@ -69,10 +89,9 @@ Status Pack(SparseTensor sparse, Tensor& packed, int64_t row) {
       holder.items.push_back(std::move(*part).Frozen());
       continue;
     }
-    TensorProto proto;
-    ToProto(*part, proto);
-    if (part->dtype() == DType::kString) MoveStringsToContent(proto);
-    GM_RETURN_IF_ERROR(Write(proto, packed.data<std::string>()[position++]));
+    // Here, unlike in SerializeTensor, TensorFlow writes strings as content too.
+    const auto write = part->dtype() == DType::kString ? WriteAsContent : Write;
+    GM_RETURN_IF_ERROR(write(*part, packed.data<std::string>()[position++]));
   }
   return OkStatus();
 }

@@ -1,6 +1,7 @@
 // The product of a sparse matrix and a dense one.
 
 #include <array>
+#include <atomic>
 
 #include "kernels/array/arguments.h"
 #include "kernels/array/strided_copy.h"
@@ -12,49 +13,58 @@
 namespace graphmill::kernels {
 namespace {
 
-// Term i adds weights[i] times row sources[i] of `dense` to row targets[i] of the product.
+// Term i adds weights[i] times a row of `dense` to a row of the product.
 struct Terms {
-  Rows targets;
-  Rows sources;
+  int64_t target(int64_t i) const { return targets[2 * i]; }
+  int64_t source(int64_t i) const { return sources[2 * i]; }
+
+  // The two columns of the indices.
+  const int64_t* targets;
+  const int64_t* sources;
   Tensor weights;
   Tensor dense;
 };
 
-// Adds terms that have one target, for kCount columns at a time, whose sums stay in registers. Returns the first
-// column that is left.
+// Adds terms that have one target, from `column` on. It goes kCount columns at a time, whose sums stay in registers.
 template <class T, int kCount>
-int64_t AddTerms(const Terms& terms, int64_t begin, int64_t end, int64_t column, T* target) {
-  const int64_t width = terms.dense.dim(1);
-  const int64_t* sources = terms.sources.data();
+[[gnu::always_inline]] inline void AddTerms(const Terms& terms, int64_t begin, int64_t end, int64_t column,
+                                            int64_t width, T* target) {
   const T* weights = terms.weights.data<T>();
   for (; column + kCount <= width; column += kCount) {
     std::array<T, kCount> sums;
-    std::copy_n(target + column, kCount, sums.begin());
+#pragma GCC unroll 32
+    for (int k = 0; k < kCount; ++k) sums[k] = target[column + k];
     for (int64_t i = begin; i < end; ++i) {
-      const T* source = terms.dense.data<T>() + sources[i] * width + column;
+      const T* source = terms.dense.data<T>() + terms.source(i) * width + column;
 #pragma GCC unroll 32
       for (int k = 0; k < kCount; ++k) sums[k] = formula::Add()(sums[k], formula::Mul()(weights[i], source[k]));
     }
-    std::copy_n(sums.begin(), kCount, target + column);
+#pragma GCC unroll 32
+    for (int k = 0; k < kCount; ++k) target[column + k] = sums[k];
   }
-  return column;
+  if constexpr (kCount > 1) {
+    if (column < width) AddTerms<T, kCount / 2>(terms, begin, end, column, width, target);
+  }
 }
 
+// Adds the terms for the rows in [first, last). Returns the first term that is out of bounds, or how many there are.
 template <class T>
-void Multiply(const Terms& terms, Tensor& product) {
-  const std::span<const int64_t> targets = terms.targets;
+int64_t AddBand(const Terms& terms, int64_t first, int64_t last, Tensor& product) {
+  constexpr int kColumnsAtOnce = formula::Complex<T> ? 1 : 128 / sizeof(T);
+  const int64_t count = terms.weights.size();
+  const uint64_t rows = product.dim(0);
+  const uint64_t depth = terms.dense.dim(0);
   const int64_t width = product.dim(1);
-  ForEachBandOfTarget(targets, width * sizeof(T), product.dim(0), [&](int64_t first, int64_t last) {
-    for (int64_t begin = 0, end = 0; begin < targets.size(); begin = end) {
-      const int64_t row = targets[begin];
-      while (end < targets.size() && targets[end] == row) ++end;
-      if (row < first || row >= last) continue;
-      T* target = product.data<T>() + row * width;
-      int64_t column = AddTerms<T, 128 / sizeof(T)>(terms, begin, end, 0, target);
-      column = AddTerms<T, 32 / sizeof(T)>(terms, begin, end, column, target);
-      AddTerms<T, 1>(terms, begin, end, column, target);
+  for (int64_t begin = 0, end = 0; begin < count; begin = end) {
+    const int64_t row = terms.target(begin);
+    if (row >= rows) return begin;
+    for (; end < count && terms.target(end) == row; ++end) {
+      if (terms.source(end) >= depth) return end;
     }
-  });
+    if (row < first || row >= last) continue;
+    AddTerms<T, kColumnsAtOnce>(terms, begin, end, 0, width, product.data<T>() + row * width);
+  }
+  return count;
 }
 
 StatusOr<Shape> ProductShape(const ShapeContext& c) {
@@ -88,28 +98,30 @@ Status SparseTimesDense(KernelContext& c) {
 
   const bool adjoint_a = c.attr<bool>("adjoint_a");
   const bool adjoint_b = c.attr<bool>("adjoint_b");
-  const int64_t count = c.input(1).size();
-  Terms terms{Rows(count), Rows(count), Factor(c.input(1), adjoint_a), Factor(c.input(3), adjoint_b)};
+  const Tensor indices = CastTo(DType::kInt64, c.input(0)).Frozen();
+  const int64_t* index = indices.data<int64_t>();
+  Terms terms{index, index + 1, Factor(c.input(1), adjoint_a), Factor(c.input(3), adjoint_b)};
+  if (adjoint_a) std::swap(terms.targets, terms.sources);
   if (adjoint_b) {
     Layout transposed(terms.dense.shape());
     transposed.Permute(Ints{1, 0});
     terms.dense = Extract(terms.dense, transposed);
   }
-  const Tensor indices = CastTo(DType::kInt64, c.input(0));
-  const int64_t* index = indices.data<int64_t>();
-  const std::span<int64_t> targets = terms.targets;
-  const std::span<int64_t> sources = terms.sources;
-  const uint64_t rows = product.dim(0);
-  const uint64_t depth = terms.dense.dim(0);
-  for (int64_t i = 0; i < count; ++i, index += 2) {
-    const uint64_t target = targets[i] = index[adjoint_a ? 1 : 0];
-    const uint64_t source = sources[i] = index[adjoint_a ? 0 : 1];
-    if (target < rows && source < depth) continue;
-    return InvalidArgument("a_indices[", i, "] = [", index[0], ",", index[1], "] is out of bounds: need 0 <= index < [",
-                           Join(c.ints(2), ","), "]");
+  // Each band of rows reads all the indices, which only long rows repay, and so stops at the same one.
+  const int64_t row_bytes = product.bytes() / product.dim(0);
+  const int64_t bands = std::clamp<int64_t>(row_bytes / 256, 1, 4);
+  const int64_t height = CeilDiv(product.dim(0), bands);
+  const double nanos = static_cast<double>(indices.dim(0)) * (1 + row_bytes * kNanosPerByte);
+  std::atomic<int64_t> stopped_at = 0;
+  Union<Types<float, double, int32_t>, ComplexTypes>::Visit(product.dtype(), [&]<class T>() {
+    ParallelFor(bands, nanos / bands, [&](int64_t begin, int64_t end) {
+      stopped_at = AddBand<T>(terms, begin * height, end * height, product);
+    });
+  });
+  if (const int64_t bad = stopped_at; bad < indices.dim(0)) {
+    return InvalidArgument("a_indices[", bad, "] = [", Join(ToInts(indices.Row(bad)), ","),
+                           "] is out of bounds: need 0 <= index < [", Join(c.ints(2), ","), "]");
   }
-  Union<Types<float, double, int32_t>, ComplexTypes>::Visit(product.dtype(),
-                                                            [&]<class T>() { Multiply<T>(terms, product); });
   return SetOutput(c, 0, CastTo(dtype, std::move(product)));
 }
 

@@ -30,15 +30,15 @@ StatusOr<Shape> DenseShape(const ShapeContext& c) {
 
 Status ToDense(KernelContext& c) {
   const Shape& shape = c.output_shape(0);
-  GM_ASSIGN_OR_RETURN(const Rows positions, CheckedPositions(c.input(0).Reshaped(AsIndexMatrix(c.shape(0))), shape,
-                                                             c.attr<bool>("validate_indices")));
+  GM_ASSIGN_OR_RETURN(const Tensor positions, CheckedPositions(c.input(0).Reshaped(AsIndexMatrix(c.shape(0))), shape,
+                                                               c.attr<bool>("validate_indices")));
   Tensor values = c.input(2);
   if (values.rank() == 0) {
-    values = Tensor(values.dtype(), {std::ssize(positions)});
+    values = Tensor(values.dtype(), positions.shape());
     Fill(c.input(2), values, Layout(values.shape()));
   }
   Fill(c.input(3), c.output(0), Layout(shape));
-  ScatterRows(values, positions, 1, c.output(0));
+  ScatterRows(values, positions.elements<int64_t>(), 1, c.output(0));
   return OkStatus();
 }
 

@@ -1,6 +1,34 @@
 #include "kernels/features/sparse_tensor.h"
 
+#include <array>
+
+#include "kernels/math/elementwise.h"
+
 namespace graphmill::kernels {
+namespace {
+
+// Gives -1 for coordinates outside `sizes`. Returns the row at which it had to stop, or how many there are.
+template <class Sizes>
+int64_t FindPositions(const Tensor& indices, const Sizes sizes, bool ascending, std::span<int64_t> positions) {
+  const int64_t* coordinate = indices.data<int64_t>();
+  int64_t previous = -1;
+  for (int64_t row = 0; row < positions.size(); ++row) {
+    uint64_t position = 0;
+    bool inside = true;
+#pragma GCC unroll 2
+    for (const uint64_t size : sizes) {
+      const uint64_t place = *coordinate++;
+      inside &= place < size;
+      position = position * size + place;
+    }
+    positions[row] = inside ? position : -1;
+    if (positions[row] <= previous) return row;
+    if (ascending) previous = positions[row];
+  }
+  return std::ssize(positions);
+}
+
+}  // namespace
 
 StatusOr<Shape> IndicesShape(const Shape& indices, const Shape& values, const Shape& shape) {
   GM_ASSIGN_OR_RETURN(const Shape matrix, WithRank(indices, 2, "indices"));
@@ -26,21 +54,18 @@ Status SetSparseOutput(KernelContext& c, SparseTensor sparse) {
   return OkStatus();
 }
 
-StatusOr<Rows> CheckedPositions(const Tensor& indices, const Shape& dense, bool ascending) {
-  GM_ASSIGN_OR_RETURN(Rows positions, CheckedNdRows(indices, dense, /*mark_bad=*/true));
-  int64_t previous = -1;
-  for (const int64_t& position : positions) {
-    if (position > previous) {
-      if (ascending) previous = position;
-      continue;
-    }
-    const int64_t row = &position - positions.data();
-    return InvalidArgument("indices[", row, "] = [", Join(ToInts(indices.Row(row)), ","), "] is ",
-                           position < 0           ? Cat("out of bounds: need 0 <= index < ", dense)
-                           : position == previous ? "repeated"
-                                                  : "out of order. tf.sparse.reorder sorts them.");
-  }
-  return positions;
+StatusOr<Tensor> CheckedPositions(const Tensor& indices, const Shape& dense, bool ascending) {
+  const Tensor widened = CastTo(DType::kInt64, indices);
+  Tensor result(DType::kInt64, {indices.dim(0)});
+  const std::span<int64_t> positions = result.elements<int64_t>();
+  // Most sparse tensors are matrices, for which the loop over the axes unrolls.
+  const int64_t row = dense.rank() == 2 ? FindPositions(widened, std::array{dense[0], dense[1]}, ascending, positions)
+                                        : FindPositions(widened, dense.dims(), ascending, positions);
+  if (row == positions.size()) return result;
+  const std::string index = Cat("indices[", row, "] = [", Join(ToInts(indices.Row(row)), ","), "]");
+  if (positions[row] < 0) return InvalidArgument(index, " is out of bounds: need 0 <= index < ", dense);
+  if (positions[row] == positions[row - 1]) return InvalidArgument(index, " is repeated");
+  return InvalidArgument(index, " is out of order. tf.sparse.reorder sorts them.");
 }
 
 }  // namespace graphmill::kernels

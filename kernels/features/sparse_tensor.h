@@ -1,6 +1,5 @@
 #pragma once
 
-#include "kernels/array/indexed_copy.h"
 #include "kernels/context.h"
 
 namespace graphmill::kernels {
@@ -22,6 +21,6 @@ Status SetSparseOutput(KernelContext& c, SparseTensor sparse);
 
 // The position in `dense` of each row of `indices`, which has a column for each axis. Fails for one that is outside it,
 // or with `ascending` for one that does not come after the one before.
-StatusOr<Rows> CheckedPositions(const Tensor& indices, const Shape& dense, bool ascending);
+StatusOr<Tensor> CheckedPositions(const Tensor& indices, const Shape& dense, bool ascending);
 
 }  // namespace graphmill::kernels

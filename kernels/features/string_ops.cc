@@ -53,15 +53,25 @@ StatusOr<Shape> JoinedShape(const ShapeContext& c) {
 Status JoinStrings(KernelContext& c) {
   const auto& separator = c.attr<std::string>("separator");
   const std::span<std::string> joined = c.output(0).elements<std::string>();
+  struct Part {
+    const std::string* texts;
+    int64_t step;
+  };
+  absl::InlinedVector<Part, 4> parts;
+  for (int i = 0; i < c.num_inputs(); ++i) parts.push_back({c.input(i).data<std::string>(), c.input(i).rank() > 0});
+  if (parts.empty()) return OkStatus();
   ParallelFor(std::ssize(joined), kNanosPerString * c.num_inputs(), [&](int64_t begin, int64_t end) {
-    std::string text;  // Grows only once, so that each result is allocated once.
+    std::vector<char> buffer;
     for (int64_t i = begin; i < end; ++i) {
-      text.clear();
-      for (int part = 0; part < c.num_inputs(); ++part) {
-        if (part > 0) text += separator;
-        text += c.input(part).data<std::string>()[c.input(part).rank() > 0 ? i : 0];
+      size_t length = 0;
+      for (const Part& part : parts) {
+        const std::string& text = part.texts[i * part.step];
+        const size_t start = std::exchange(length, length + text.size() + separator.size());
+        if (length > buffer.size()) buffer.resize(2 * length);
+        char* next = std::ranges::copy(text, buffer.data() + start).out;
+        for (const char byte : separator) *next++ = byte;
       }
-      joined[i] = text;
+      joined[i] = std::string(buffer.data(), length - separator.size());
     }
   });
   return OkStatus();

@@ -39,53 +39,34 @@ Status SummarizeScalars(KernelContext& c) {
   return Give(c, summary);
 }
 
-// TensorFlow's buckets, whose limits grow by a tenth at a time on either side of zero.
-class Buckets {
- public:
-  static const Buckets& Get() {
-    static const Buckets buckets;
-    return buckets;
-  }
-
-  const std::vector<double>& limits() const { return limits_; }
-
-  size_t Of(double value) const {
-    // A search that does not branch, since the values are in no order.
-    const double* first = limits_.data();
-    for (size_t count = limits_.size(); count > 1; count -= count / 2) {
-      first += first[count / 2 - 1] <= value ? count / 2 : 0;
-    }
-    return first - limits_.data();
-  }
-
- private:
-  Buckets() {
-    std::vector<double> positive = {1e-12};
-    while (positive.back() * 1.1 < 1e20) positive.push_back(positive.back() * 1.1);
-    positive.push_back(kLargest);
-    std::transform(positive.rbegin(), positive.rend(), std::back_inserter(limits_), std::negate());
-    limits_.push_back(0);
-    limits_.insert(limits_.end(), positive.begin(), positive.end());
-  }
-
-  std::vector<double> limits_;
-};
+// TensorFlow's, which grow by a tenth at a time on either side of zero.
+std::vector<double> BucketLimits() {
+  std::vector<double> positive = {1e-12};
+  while (positive.back() * 1.1 < 1e20) positive.push_back(positive.back() * 1.1);
+  positive.push_back(kLargest);
+  std::vector<double> limits(positive.size() + 1);
+  std::transform(positive.rbegin(), positive.rend(), limits.begin(), std::negate());
+  limits.insert(limits.end(), positive.begin(), positive.end());
+  return limits;
+}
 
 // A run of empty buckets is written as one.
 void WriteBuckets(std::span<const double> values, tensorflow::HistogramProto& histogram) {
-  constexpr double kNanosPerValue = 10;
-  const Buckets& buckets = Buckets::Get();
-  std::vector<int64_t> counts(buckets.limits().size());
+  constexpr double kNanosPerValue = 25;
+  static const std::vector<double> limits = BucketLimits();
+  std::vector<int64_t> counts(limits.size());
   std::mutex mutex;
   ParallelFor(std::ssize(values), kNanosPerValue, [&](int64_t begin, int64_t end) {
     std::vector<int64_t> own(counts.size());
-    for (int64_t i = begin; i < end; ++i) ++own[buckets.Of(values[i])];
+    for (int64_t i = begin; i < end; ++i) {
+      ++own[std::upper_bound(limits.begin(), limits.end() - 1, values[i]) - limits.begin()];
+    }
     const std::lock_guard lock(mutex);
     std::ranges::transform(counts, own, counts.begin(), std::plus());
   });
   for (size_t i = 0; i < counts.size(); ++i) {
     if (counts[i] == 0 && i + 1 < counts.size() && counts[i + 1] == 0) continue;
-    histogram.add_bucket_limit(buckets.limits()[i]);
+    histogram.add_bucket_limit(limits[i]);
     histogram.add_bucket(static_cast<double>(counts[i]));
   }
 }

@@ -6,14 +6,12 @@
 #include "common/parallel.h"
 #include "common/tensor_text.h"
 #include "common/turn.h"
+#include "kernels/array/element.h"
 #include "kernels/array/indexed_copy.h"
 #include "kernels/state/storage.h"
 
 namespace graphmill::kernels {
 namespace {
-
-// No key has this row, so gathering it for a missing key is safe.
-constexpr int64_t kSpareRow = 0;
 
 // Calls `visit(index, keys)` with the index that holds keys of this dtype, and a span of them.
 template <class Contents, class Visitor>
@@ -28,6 +26,15 @@ void WithIndex(Contents& contents, const Tensor& keys, Visitor visit) {
 void BeforeWorkOn(const Tensor& keys) {
   constexpr int64_t kManyKeys = 4096;
   if (keys.size() >= kManyKeys) BeforeSlowWork();
+}
+
+// Copies a value of `width` elements from each of `sources` to consecutive places.
+template <class T>
+void CopyValues(std::span<const std::byte* const> sources, int64_t width, std::byte* to) {
+  for (const std::byte* from : sources) {
+    width == 1 ? CopyRun<T>(from, to) : CopyRun<T>(from, to, width);
+    to += width * sizeof(T);
+  }
 }
 
 bool SameElement(const Tensor& a, int64_t i, const Tensor& b, int64_t j) {
@@ -52,36 +59,33 @@ StatusOr<Tensor> Table::Find(const Tensor& keys, const Tensor& fallback) const {
     return InvalidArgument("Expected shape ", value_shape, " or ", shape, " of ", options_.value_dtype,
                            " for default value, got ", fallback.shape(), " of ", fallback.dtype());
   }
-  Tensor found(DType::kInt64, {keys.size()});
-  const std::span<int64_t> rows = found.elements<int64_t>();
-  Tensor values;
-  {
-    const std::shared_lock lock(mutex_);
-    if (!options_.is_mutable && contents_.size() == 0) return FailedPrecondition("Table not initialized.");
-    WithIndex(contents_, keys, [&](const auto& index, auto wanted) {
-      const double nanos_each = keys.dtype() == DType::kString ? 20 : 5;
-      ParallelFor(keys.size(), nanos_each, [&](int64_t begin, int64_t end) {
-        for (int64_t i = begin; i < end; ++i) {
-          const auto entry = index.find(wanted[i]);
-          rows[i] = entry != index.end() ? entry->second : kSpareRow;
-        }
-      });
-    });
-    values = contents_.rows.defined() ? TakeRows(contents_.rows, rows, value_shape).Reshaped(shape)
-                                      : Tensor(options_.value_dtype, shape);
-  }
+  const int64_t width = value_shape.num_elements();
+  const int64_t value_bytes = width * SizeOf(options_.value_dtype);
   // TensorFlow's immutable tables take only the first of several defaults.
-  const bool each_has_its_own = options_.is_mutable && fallback.shape() != value_shape;
-  Tensor sources = Tensor::Zeros(DType::kInt64, {each_has_its_own ? 0 : keys.size()});
-  int64_t missing = 0;
-  for (int64_t i = 0; i < rows.size(); ++i) {
-    const bool is_missing = rows[i] == kSpareRow;
-    rows[missing] = i;
-    missing += is_missing;
-  }
-  const std::span<const int64_t> places = rows.first(missing);
-  ScatterRows(TakeRows(fallback, each_has_its_own ? places : sources.elements<int64_t>().first(missing), value_shape),
-              places, value_shape.num_elements(), values);
+  const int64_t fallback_step = options_.is_mutable && fallback.shape() == shape ? value_bytes : 0;
+  const auto copy =
+      VisitElement(options_.value_dtype, SizeOf(options_.value_dtype), []<class T>() { return &CopyValues<T>; });
+  const double nanos_each = (keys.dtype() == DType::kString ? 15 : 4) + value_bytes * kNanosPerByte;
+  Tensor values(options_.value_dtype, shape);
+
+  const std::shared_lock lock(mutex_);
+  if (!options_.is_mutable && contents_.size() == 0) return FailedPrecondition("Table not initialized.");
+  const std::byte* rows = contents_.rows.defined() ? contents_.rows.raw() : nullptr;
+  const std::byte* fallbacks = fallback.raw();
+  WithIndex(contents_, keys, [&](const auto& index, auto wanted) {
+    ParallelFor(keys.size(), nanos_each, [=, &index, &values](int64_t begin, int64_t end) {
+      constexpr int64_t kTile = 256;
+      for (const std::byte* sources[kTile]; begin < end; begin += kTile) {
+        const int64_t count = std::min(kTile, end - begin);
+        for (int64_t i = 0; i < count; ++i) {
+          const auto entry = index.find(wanted[begin + i]);
+          sources[i] =
+              entry != index.end() ? rows + entry->second * value_bytes : fallbacks + (begin + i) * fallback_step;
+        }
+        copy(std::span(sources, count), width, values.raw() + begin * value_bytes);
+      }
+    });
+  });
   return values;
 }
 
@@ -141,7 +145,6 @@ StatusOr<std::pair<Tensor, Tensor>> Table::Export() const {
 
   // Entries leave in the order of their rows, since that of an index differs from process to process.
   std::vector<int64_t> places(contents_.rows_used());
-  places[kSpareRow] = -1;
   for (const int64_t row : contents_.free_rows) places[row] = -1;
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < places.size(); ++row) {
@@ -187,7 +190,7 @@ Tensor Table::Add(Contents& contents, const Tensor& keys, const Tensor& values) 
   if (keys.size() == 0) return rows;
   // Room comes first, so that every key has a row even if memory runs out.
   const int64_t held = contents.rows.defined() ? contents.rows.dim(0) : 0;
-  if (const int64_t needed = std::max(contents.rows_used(), 1 + contents.size() + keys.size()); needed > held) {
+  if (const int64_t needed = contents.size() + keys.size(); needed > held) {
     Tensor grown = Tensor::Zeros(options_.value_dtype, options_.value_shape.Inserting(0, std::max(needed, 2 * held)));
     if (held > 0) CopyElements(contents.rows, 0, grown, 0, contents.rows.size());
     contents.rows = std::move(grown);

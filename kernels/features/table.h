@@ -53,11 +53,11 @@ class Table final : public Resource {
     using Index = absl::flat_hash_map<Key, int64_t>;
 
     int64_t size() const { return std::ssize(by_number) + std::ssize(by_text); }
-    int64_t rows_used() const { return 1 + size() + std::ssize(free_rows); }
+    int64_t rows_used() const { return size() + std::ssize(free_rows); }
 
     Index<int64_t> by_number;
     Index<std::string> by_text;
-    Tensor rows;                     // Undefined until there is a key. The first is spare.
+    Tensor rows;                     // Undefined until there is a key.
     std::vector<int64_t> free_rows;  // Those left by removed keys.
   };
 

@@ -186,6 +186,7 @@ TEST(GradientRules, CoverEveryOpFromFloatsToFloats) {
   without.insert({"MaxPoolGrad", "MaxPoolGradV2"});
   without.insert("RandomShuffle");  // It does not tell the order that it chose.
   without.insert("ReduceDataset");  // Datasets carry no gradients.
+  without.insert("DenseBincount");  // It has none in TensorFlow either.
   // Their only floating-point inputs are defaults for missing data.
   without.insert({"DecodeCSV", "LookupTableFindV2", "ParseExample", "ParseExampleV2"});
   // Older versions come from graphs that were frozen for inference.

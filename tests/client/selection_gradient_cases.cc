@@ -103,6 +103,15 @@ std::vector<GradientCase> SelectionCases() {
          const Value y = Op("SparseTensorDenseMatMul", {indices, x[0], {2, 3}, x[1]});
          return Op("SparseTensorDenseMatMul", {indices, x[0], {2, 3}, y}, {{"adjoint_a", true}, {"adjoint_b", true}});
        }},
+      {"Ragged",
+       {"RaggedTensorToSparse", "RaggedTensorToTensor"},
+       Samples({{4}, {}}),
+       [](X x) {
+         const Value splits = Constant({0, 3, 4});
+         const Value values = Ops("RaggedTensorToSparse", {splits, x[0]})[1];
+         return Op("RaggedTensorToTensor", {{2, 2}, values, x[1], splits},
+                   {{"row_partition_types", std::vector<std::string>{"ROW_SPLITS"}}});
+       }},
       {"ScatterNd",
        {"ScatterNd"},
        vector,

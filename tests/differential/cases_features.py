@@ -362,6 +362,42 @@ def serialized_sparse(draw, op):
     return Case(round_trip, parts=[part for shape in shapes for part in sparse_tensor(draw, shape, dtype, flaws)])
 
 
+@generates("DenseBincount")
+def bincount(draw, op):
+    numbers, dtype = (
+        draw.indices(draw.shape(1, 2), 8, draw.choice(INDEX)),
+        draw.choice([*INDEX, np.float32, np.float64]),
+    )
+    numbers -= draw.chance(0.1)
+    weights = draw.ordinary(numbers.shape if draw.chance() else [0], dtype)
+    size = numbers.dtype.type(draw.integer(0, 9))
+    return Case(op, input=numbers, size=size, weights=weights, binary_output=draw.chance(0.3))
+
+
+@generates("RaggedTensorToSparse", "RaggedTensorToTensor")
+def ragged(draw, op):
+    dtype, index, inner = draw.choice(SPARSE_DTYPES), draw.choice(INDEX), draw.shape(0, 1)
+    lengths = [draw.indices([draw.size()], 4)]
+    if draw.chance():
+        lengths.append(draw.indices([lengths[0].sum()], 4))
+    splits = [np.cumsum([0, *level]).astype(index) for level in lengths]
+    values = draw.ordinary([lengths[-1].sum(), *inner], dtype)
+    if op == "RaggedTensorToSparse":
+        return Case(op, rt_nested_splits=splits, rt_dense_values=values)
+    partitions, forms = splits, ["ROW_SPLITS"] * len(splits)
+    if draw.chance():
+        partitions = [index(len(lengths[0])), *(np.repeat(np.arange(len(n), dtype=index), n) for n in lengths)]
+        forms = ["FIRST_DIM_SIZE", *["VALUE_ROWIDS"] * len(lengths)]
+    return Case(
+        op,
+        shape=i64(-1 if draw.chance(0.3) else [*(draw.choice([-1, 0, 2, 5]) for _ in range(len(lengths) + 1)), *inner]),
+        values=values,
+        default_value=draw.ordinary(draw.broadcastable(inner), dtype),
+        row_partition_tensors=partitions,
+        row_partition_types=forms,
+    )
+
+
 @generates("SerializeTensor", "ParseTensor")
 def serialized_tensor(draw, _):
     def round_trip(x):

@@ -141,6 +141,17 @@ def sparse(draw):
 
 
 @benchmarks
+def ragged(draw):
+    for label, count in COUNTS.items():
+        ids = np.sort(draw.indices([count], count // 8, i64))
+        splits = np.searchsorted(ids, np.arange(count // 8 + 1))
+        yield label, Case("DenseBincount", input=ids, size=i64(count // 8), weights=i64([]))
+        yield label, Case("RaggedTensorToSparse", rt_nested_splits=[splits], rt_dense_values=ids)
+        partition = {"row_partition_tensors": [splits], "row_partition_types": ["ROW_SPLITS"]}
+        yield label, Case("RaggedTensorToTensor", shape=i64(-1), values=ids, default_value=i64(0), **partition)
+
+
+@benchmarks
 def summaries(draw):
     yield "one", Case("ScalarSummary", tags=strings(b"loss"), values=np.float32(1))
     parts = [tf.compat.v1.Summary(value=[{"tag": str(i), "simple_value": i}]).SerializeToString() for i in range(20)]

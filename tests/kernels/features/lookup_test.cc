@@ -230,5 +230,33 @@ TEST(SparseOps, ComeBackFromEitherSerializedForm) {
   });
 }
 
+TEST(RaggedOps, CountRowsAndConvert) {
+  const auto forms = [](std::vector<std::string> names) { return Attrs{{"row_partition_types", std::move(names)}}; };
+  const Attrs by_ids = forms({"FIRST_DIM_SIZE", "VALUE_ROWIDS"});
+  const Tensor values = Longs({1, 2, 3, 4});
+  const Tensor zero = Scalar<int64_t>(0);
+  const Tensor three = Scalar<int64_t>(3);
+  ExpectOutcomes({
+      {"DenseBincount", {Longs({0, 0, 2, 5}), three, Longs({})}, Gives(Longs({2, 0, 1}))},
+      {"DenseBincount",
+       {Pairs({0, 0, 2, 1}), three, Pairs({1, 2, 3, 4})},
+       Gives(Longs({3, 0, 0, 0, 4, 3}).Reshaped({2, 3}))},
+      {"DenseBincount", {Longs({-1}), three, Longs({})}, Refused{"non-negative"}},
+      {"RaggedTensorToSparse",
+       {Longs({0, 3, 3, 4}), values},
+       Gives(Pairs({0, 0, 0, 1, 0, 2, 2, 0}), values, Longs({3, 3}))},
+      {"RaggedTensorToSparse", {Longs({0, 5}), values}, Refused{"must ascend from 0 to 4"}},
+      {"RaggedTensorToTensor",
+       {Longs({-1, 2}), values, zero, three, Longs({0, 0, 0, 2})},
+       Gives(Pairs({1, 2, 0, 0, 4, 0})),
+       by_ids},
+      {"RaggedTensorToTensor",
+       {Scalar(-1), Pairs({1, 2}), Longs({8, 9}), Longs({0, 0, 1})},
+       Gives(Longs({8, 9, 1, 2}).Reshaped({2, 1, 2})),
+       forms({"ROW_SPLITS"})},
+      {"RaggedTensorToTensor", {Scalar(-1), values, zero, three, Longs({0, 1, 0, 2})}, Refused{"sorted"}, by_ids},
+  });
+}
+
 }  // namespace
 }  // namespace graphmill::test
