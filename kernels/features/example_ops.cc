@@ -136,6 +136,11 @@ class Parser {
     if (keys_.size() != features_.size()) {
       return InvalidArgument("There are ", keys_.size(), " keys for ", features_.size(), " features");
     }
+    if (const auto* sparse = c_.op().attrs.Find<int64_t>("num_sparse");
+        sparse != nullptr &&
+        (c_.shape(kFirstKeys) != Shape{*sparse} || c_.shape(kFirstKeys + 1) != Shape{c_.num_inputs() - end})) {
+      return InvalidArgument("sparse_keys and dense_keys must be vectors with a key for each feature of their form");
+    }
     wanted_.reserve(keys_.size());
     for (int column = 0; column < keys_.size(); ++column) {
       const bool empty_entry_counts = batched_ && !features_[column].is_dense();  // As it does in TensorFlow.

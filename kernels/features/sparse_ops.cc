@@ -254,7 +254,8 @@ void AddSparseOps(OpRegistry& ops) {
          "SparseReorder<T>(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, "
          "output_values: T)")
       .Shape(ReorderedShapes)
-      .Kernel(Reorder);
+      .Kernel(Reorder)
+      .Costly();
   ops.Add(
          "SparseSlice<T>(indices: int64, values: T, shape: int64, start: int64, size: int64) -> (output_indices: "
          "int64, "

@@ -60,13 +60,13 @@ StatusOr<Tensor> Table::Find(const Tensor& keys, const Tensor& fallback) const {
                            " for default value, got ", fallback.shape(), " of ", fallback.dtype());
   }
   const int64_t width = value_shape.num_elements();
-  const int64_t value_bytes = width * SizeOf(options_.value_dtype);
+  Tensor values(options_.value_dtype, shape);
+  const int64_t value_bytes = values.bytes() / std::max<int64_t>(keys.size(), 1);
   // TensorFlow's immutable tables take only the first of several defaults.
   const int64_t fallback_step = options_.is_mutable && fallback.shape() == shape ? value_bytes : 0;
   const auto copy =
       VisitElement(options_.value_dtype, SizeOf(options_.value_dtype), []<class T>() { return &CopyValues<T>; });
   const double nanos_each = (keys.dtype() == DType::kString ? 15 : 4) + value_bytes * kNanosPerByte;
-  Tensor values(options_.value_dtype, shape);
 
   const std::shared_lock lock(mutex_);
   if (!options_.is_mutable && contents_.size() == 0) return FailedPrecondition("Table not initialized.");
