@@ -1,7 +1,9 @@
 #include "compiler/simplify.h"
 
+#include "compiler/fold.h"
 #include "compiler/order.h"
 #include "compiler/prune.h"
+#include "kernels/registry.h"
 
 namespace graphmill::compiler {
 namespace {
@@ -17,9 +19,25 @@ void DropRedundantControls(Node& node) {
   node.controls.erase(std::remove_if(node.controls.begin(), node.controls.end(), is_input), node.controls.end());
 }
 
-}  // namespace
+// tf.tuple makes a NoOp wait for all of an op's gradients, wanted or not. A costly kernel that only such nodes wait for
+// can have no effect but a complaint about shapes, so they wait for its inputs instead. One that a target waits for
+// stays.
+void DropUnreadResults(Graph& graph) {
+  std::vector<bool> matters(graph.size());
+  for (const Node& node : graph.nodes) {
+    for (const Endpoint input : node.inputs) matters[input.node] = true;
+    if (node.controls.empty() || (node.op->name == "NoOp" && !node.required)) continue;
+    for (const Endpoint control : node.controls) matters[control.node] = true;
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    Node& node = graph[id];
+    if (matters[id] || node.required || !node.op->def->costly || node.stateful()) continue;
+    for (const Endpoint input : std::exchange(node.inputs, {})) node.controls.push_back(input);
+    node.op = MakeNode("", "NoOp").op;
+  }
+}
 
-Graph Simplify(Graph graph) {
+void LookThroughIdentitiesAndConstants(Graph& graph) {
   // A Merge is dead by its data inputs alone, so their control edges cannot move to it.
   std::vector<bool> feeds_merge(graph.size());
   for (const Node& node : graph.nodes) {
@@ -58,6 +76,14 @@ Graph Simplify(Graph graph) {
   for (const NodeId id : constants) {
     if (!graph[id].required) graph[id].controls.clear();
   }
+}
+
+}  // namespace
+
+Graph Simplify(Graph graph) {
+  LookThroughIdentitiesAndConstants(graph);
+  if (FoldAndMerge(graph)) LookThroughIdentitiesAndConstants(graph);
+  DropUnreadResults(graph);
   return Prune(std::move(graph));
 }
 

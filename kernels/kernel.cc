@@ -1,6 +1,7 @@
 #include "kernels/kernel.h"
 
 #include "kernels/gpu/gpu.h"
+#include "kernels/scopes.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -93,6 +94,14 @@ Status Kernel::CheckAndRun(KernelContext& context) const {
   for (const Shape& shape : *shapes) GM_RETURN_IF_ERROR(shape.Check());
   context.output_shapes_ = shapes->data();
   return function_(context);
+}
+
+Status RunAlone(const Operation& op, std::span<const Input> inputs, Tensor* outputs) {
+  static auto* const session = new SessionScope;
+  StepScope step(*session);
+  KernelContext context(op, inputs, outputs, step);
+  GM_ASSIGN_OR_RETURN(const Kernel kernel, Kernel::Make({op, op.name, *session}));
+  return kernel.Run(context);
 }
 
 }  // namespace graphmill::kernels

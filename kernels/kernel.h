@@ -40,4 +40,7 @@ class Kernel {
   bool direct_ = false;
 };
 
+// Runs an op that has no state, on the CPU and outside any step.
+Status RunAlone(const Operation& op, std::span<const Input> inputs, Tensor* outputs);
+
 }  // namespace graphmill::kernels

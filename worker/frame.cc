@@ -32,9 +32,11 @@ Iteration& Frame::Append(const IterationStart& start, uint64_t tag) {
     iteration = owned_.emplace_back(std::make_unique<Iteration>()).get();
     iteration->frame = this;
     iteration->slots.resize(layout.num_slots);
+    iteration->readers_left.resize(layout.num_slots);
     iteration->loops.resize(layout.num_loops);
     // Constants are only ever lent as not expendable.
-    iteration->banks = {iteration->slots.data(), invariants.data(), const_cast<Tensor*>(constants)};
+    iteration->banks = {iteration->slots.data(), iteration->slots.data(), invariants.data(),
+                        const_cast<Tensor*>(constants)};
   }
   iteration->next = nullptr;
   iteration->tag = tag;

@@ -14,6 +14,11 @@ struct Frame;
 struct Iteration {
   Tensor& operator[](Operand operand) const { return banks[operand.bank][operand.index]; }
 
+  // Whether no other instruction will read the operand.
+  bool IsExpendable(Operand operand) const {
+    return operand.bank == Operand::kSlots || (operand.bank == Operand::kShared && readers_left[operand.index] == 1);
+  }
+
   Frame* frame = nullptr;
   Iteration* next = nullptr;
   uint64_t tag = 0;  // The same on every task: see Token::iteration.
@@ -23,9 +28,10 @@ struct Iteration {
   // when fewer than `parallel_iterations` are running.
   bool wanted = false;
   bool started = false;
-  std::array<Tensor*, 3> banks{};
+  std::array<Tensor*, 4> banks{};
   std::vector<Readiness> readiness;
   std::vector<Tensor> slots;
+  std::vector<int32_t> readers_left;  // By slot. It means nothing for an empty one.
   std::vector<const Instruction*> ready_at_start;
   std::vector<std::unique_ptr<Frame>> loops;
 };

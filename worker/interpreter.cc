@@ -13,7 +13,7 @@ constexpr int64_t kCostlyFromInputBytes = int64_t{64} << 10;
 
 Tensor Take(const Instruction& instruction, Iteration& iteration, int input) {
   const Operand operand = instruction.operands[input];
-  return operand.bank == Operand::kSlots ? std::move(iteration[operand]) : iteration[operand];
+  return iteration.IsExpendable(operand) ? std::move(iteration[operand]) : iteration[operand];
 }
 
 int64_t InputBytes(const Instruction& instruction, const Iteration& iteration) {
@@ -33,6 +33,9 @@ ResourceHandle FirstResource(const Instruction& instruction, const Iteration& it
 void EmptySlots(const Instruction& instruction, Iteration& iteration) {
   Tensor* const slots = iteration.banks[Operand::kSlots];
   for (int slot = instruction.first_slot; slot < instruction.end_slot; ++slot) slots[slot] = Tensor();
+  for (const int32_t slot : instruction.shared_slots) {
+    if (slots[slot].defined() && --iteration.readers_left[slot] == 0) slots[slot] = Tensor();
+  }
 }
 
 }  // namespace
@@ -168,7 +171,7 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
 
 std::span<const kernels::Input> Interpreter::Lend(const Instruction& instruction, Iteration& iteration) {
   kernels::Input* input = inputs_.data();
-  for (const Operand operand : instruction.operands) *input++ = {&iteration[operand], operand.bank == Operand::kSlots};
+  for (const Operand operand : instruction.operands) *input++ = {&iteration[operand], iteration.IsExpendable(operand)};
   return {inputs_.data(), instruction.operands.size()};
 }
 
@@ -211,7 +214,8 @@ void Interpreter::Complete(Firing firing, StatusOr<std::vector<Tensor>> outputs)
   std::ranges::move(*outputs, outputs_.begin());
   Record(*firing.instruction, firing.start);
   Propagate(*firing.instruction, true, *firing.iteration);
-  Finish(*firing.instruction, *firing.iteration);
+  if (!firing.instruction->waits) EmptySlots(*firing.instruction, *firing.iteration);  // Else it did as it started.
+  CountDown(*firing.iteration);
 }
 
 void Interpreter::Switch(const Instruction& instruction, Iteration& iteration) {
@@ -345,8 +349,10 @@ void Interpreter::Propagate(const Instruction& instruction, bool live, Iteration
   for (const Edge& edge : instruction.edges) {
     const bool carries = edge.port == compiler::kControlPort ? live : outputs[edge.port].defined();
     Readiness& target = readiness[edge.target_index];
-    if (carries && target.Wants(edge))
+    if (carries && target.Wants(edge)) {
       slots[edge.slot] = edge.moves ? std::move(outputs[edge.port]) : outputs[edge.port];
+      destination.readers_left[edge.slot] = edge.readers;
+    }
     if (!target.Arrive(edge.kind, carries)) continue;
     if (next_.instruction == nullptr && instruction.role != Role::kNextIteration && destination.started) {
       next_ = {edge.target, &destination};

@@ -33,6 +33,7 @@ class Program::Builder {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (const Status status = Describe(id, fires[id]); !status.ok()) return AtNode(graph_[id].name, status);
     }
+    ShareSlots();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (fires[id]) Connect(id);
     }
@@ -48,6 +49,11 @@ class Program::Builder {
   struct OutEdge {
     NodeId source;
     Edge edge;
+  };
+
+  struct Sharing {
+    int32_t readers = 0;
+    int32_t slot = -1;
   };
 
   void LayOutFrames() {
@@ -67,6 +73,7 @@ class Program::Builder {
       references += std::ranges::count_if(node.inputs, [&](Endpoint input) { return graph_.IsReference(input); });
     }
     program_.operands_.reserve(operands);
+    program_.shared_slots_.reserve(operands);
     program_.dereferences_.reserve(references);
   }
 
@@ -153,6 +160,26 @@ class Program::Builder {
     }
   }
 
+  Sharing& SharingOf(Endpoint output) { return sharings_[first_outputs_[output.node] + output.port]; }
+
+  // An output with several readers goes to one slot for them all, since counting references would take atomic writes.
+  // A Merge knows its live input by which of its own slots is full.
+  void ShareSlots() {
+    for (const Node& node : graph_.nodes) {
+      first_outputs_.push_back(sharings_.size());
+      sharings_.resize(sharings_.size() + node.op->outputs.size());
+    }
+    for (const Node& node : graph_.nodes) {
+      for (const Endpoint input : node.inputs) {
+        if (node.role == Role::kMerge || IsPreloaded(graph_[input.node], node) ||
+            held_[input.node].bank == Operand::kInvariants)
+          continue;
+        if (Sharing& sharing = SharingOf(input); ++sharing.readers == 2)
+          sharing.slot = program_.frames_[node.frame].num_slots++;
+      }
+    }
+  }
+
   // Gives the node its operands, and its sources their edges to it.
   void Connect(NodeId id) {
     const Node& node = graph_[id];
@@ -160,20 +187,26 @@ class Program::Builder {
     Instruction& instruction = program_.instructions_[id];
     const bool is_merge = node.role == Role::kMerge;
     int edges = 0;
-    const auto add_edge = [&](Endpoint source, int32_t slot, Edge::Kind kind) {
-      out_edges_.push_back({source.node, {&instruction, instruction.index, source.port, slot, kind, false}});
+    const auto add_edge = [&](Endpoint source, int32_t slot, int32_t readers, Edge::Kind kind) {
+      out_edges_.push_back({source.node, {&instruction, instruction.index, source.port, slot, readers, kind, false}});
       if (source.port == 1) program_.instructions_[source.node].gives_index = true;
       ++edges;
     };
 
     instruction.first_slot = frame.num_slots;
+    const size_t first_shared = program_.shared_slots_.size();
     const size_t first_dereference = program_.dereferences_.size();
     for (int i = 0; i < node.inputs.size(); ++i) {
       const Endpoint input = node.inputs[i];
       Operand operand = held_[input.node];
       if (!IsPreloaded(graph_[input.node], node)) {
-        if (operand.bank != Operand::kInvariants) operand = {Operand::kSlots, frame.num_slots++};
-        add_edge(input, operand.bank == Operand::kSlots ? operand.index : -1,
+        const Sharing sharing = is_merge ? Sharing() : SharingOf(input);
+        if (sharing.slot >= 0) {
+          operand = {Operand::kShared, program_.shared_slots_.emplace_back(sharing.slot)};
+        } else if (operand.bank != Operand::kInvariants) {
+          operand = {Operand::kSlots, frame.num_slots++};
+        }
+        add_edge(input, operand.bank == Operand::kInvariants ? -1 : operand.index, sharing.readers,
                  is_merge ? Edge::kMergeData : Edge::kPlain);
       }
       if (graph_.IsReference(input) && !node.op->inputs[i].is_ref) {
@@ -184,10 +217,12 @@ class Program::Builder {
     }
     instruction.end_slot = frame.num_slots;
     instruction.operands = std::span(program_.operands_).last(node.inputs.size());
+    instruction.shared_slots = std::span(program_.shared_slots_).subspan(first_shared);
     instruction.dereferences = std::span(program_.dereferences_).subspan(first_dereference);
 
     const int data_edges = edges;
-    for (const Endpoint control : node.controls) add_edge(control, -1, is_merge ? Edge::kMergeControl : Edge::kPlain);
+    for (const Endpoint control : node.controls)
+      add_edge(control, -1, 0, is_merge ? Edge::kMergeControl : Edge::kPlain);
     frame.first.readiness[instruction.index] = frame.later.readiness[instruction.index] =
         is_merge ? Readiness{edges - data_edges + 1, data_edges} : Readiness{edges, 0};
   }
@@ -207,6 +242,9 @@ class Program::Builder {
       const OutEdge* next = i + 1 < out_edges_.size() ? &out_edges_[i + 1] : nullptr;
       program_.edges_.push_back(out.edge);
       program_.edges_.back().moves = next == nullptr || next->source != out.source || next->edge.port != out.edge.port;
+      // Only the last of its edges fills a shared slot.
+      if (out.edge.readers > 1 && --SharingOf({out.source, out.edge.port}).readers > 0)
+        program_.edges_.back().slot = -1;
       std::span<const Edge>& edges = program_.instructions_[out.source].edges;
       edges = std::span(program_.edges_).last(edges.size() + 1);
     }
@@ -235,6 +273,8 @@ class Program::Builder {
   const bool traced_;
   std::vector<Operand> held_;  // Where the value of a constant or a loop invariant stays.
   const std::vector<kernels::Fusion> fusions_;
+  std::vector<size_t> first_outputs_;  // By node, its place in `sharings_`.
+  std::vector<Sharing> sharings_;
   std::vector<OutEdge> out_edges_;
 };
 

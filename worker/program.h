@@ -19,6 +19,7 @@ struct Instruction;
 struct Operand {
   enum Bank : uint8_t {
     kSlots,       // The iteration's, which the instruction empties.
+    kShared,      // The iteration's too, but several instructions read it, and the last empties it.
     kInvariants,  // The frame's.
     kConstants,   // The program's.
   };
@@ -39,7 +40,8 @@ struct Edge {
   const Instruction* target;
   int32_t target_index;
   int32_t port;
-  int32_t slot;  // Negative if the target takes no value from this edge.
+  int32_t slot;     // Negative if the target takes no value from this edge.
+  int32_t readers;  // Of that slot, if it is shared.
   Kind kind;
   bool moves;  // No later edge needs the value.
 };
@@ -86,6 +88,7 @@ struct Instruction {
   // frame's exits for Exit.
   int32_t number = 0;
   std::span<const Operand> operands;
+  std::span<const int32_t> shared_slots;
   std::span<const Edge> edges;
   std::span<const Dereference> dereferences;
   const kernels::Operation* op = nullptr;
@@ -134,6 +137,7 @@ class Program {
   std::vector<FrameLayout> frames_;
   std::vector<Instruction> instructions_;  // By node.
   std::vector<Operand> operands_;
+  std::vector<int32_t> shared_slots_;
   std::vector<Edge> edges_;
   std::vector<Dereference> dereferences_;
   std::vector<Tensor> constants_;

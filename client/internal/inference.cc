@@ -2,7 +2,6 @@
 
 #include "client/internal/dispatch.h"
 #include "kernels/kernel.h"
-#include "kernels/scopes.h"
 
 namespace graphmill::internal {
 namespace {
@@ -45,12 +44,8 @@ void Fold(NodeData& node, std::span<const kernels::Input> inputs) {
       inputs.empty()) {
     return;
   }
-  static auto* const session = new kernels::SessionScope;
-  kernels::StepScope step(*session);
   absl::InlinedVector<Tensor, 2> results(node.outputs.size());
-  kernels::KernelContext context(op, inputs, results.data(), step);
-  const StatusOr<kernels::Kernel> kernel = kernels::Kernel::Make({op, node.name, *session});
-  if (!kernel.ok() || !kernel->Run(context).ok()) return;
+  if (!RunAlone(op, inputs, results.data()).ok()) return;
   for (size_t port = 0; port < results.size(); ++port) node.outputs[port]->tensor = std::move(results[port]);
 }
 

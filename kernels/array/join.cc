@@ -59,6 +59,7 @@ StatusOr<Tensor> JoinItems(DType dtype, const Shape& shape, std::span<const Tens
                            absl::FunctionRef<int64_t(int64_t)> item_size) {
   GM_RETURN_IF_ERROR(shape.Check());
   if (!shape.fully_known()) return InvalidArgument("Cannot join tensors into one of unknown shape ", shape);
+  constexpr int64_t kShortItemBytes = 1024;
   bool has_gaps = false;
   Device* device = nullptr;
   for (int64_t i = 0; i < items.size(); ++i) {
@@ -72,6 +73,13 @@ StatusOr<Tensor> JoinItems(DType dtype, const Shape& shape, std::span<const Tens
     }
   }
   Tensor whole = has_gaps ? Tensor::Zeros(dtype, shape, device) : Tensor(dtype, shape, device);
+  // An item is one run of the whole, so a short one is not worth cutting up.
+  if (whole.bytes() <= std::ssize(items) * kShortItemBytes) {
+    for (int64_t i = 0, offset = 0; i < items.size(); offset += item_size(i++)) {
+      if (items[i].defined()) CopyElements(items[i], 0, whole, offset, items[i].size());
+    }
+    return whole;
+  }
   ForEachPatch(whole, 1, std::ssize(items), item_size, [&](const Patch& patch) {
     if (items[patch.part].defined()) CopyIn(items[patch.part], patch, whole);
   });

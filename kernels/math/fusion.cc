@@ -3,27 +3,13 @@
 namespace graphmill::kernels::internal {
 namespace {
 
-// Smaller tensors stay in the cache from one op to the next.
-constexpr int64_t kLeastFusedBytes = 128 << 10;
-
-// An expression on its way between two nodes, as the handle of a resource.
 struct Deferred final : Resource {
   explicit Deferred(Expression expression) : Resource({}), expression(std::move(expression)) {}
 
   Expression expression;
 };
 
-// No elementwise op takes a resource otherwise.
-bool IsDeferred(const Tensor& input) { return input.dtype() == DType::kResource; }
-
 }  // namespace
-
-bool IsWorthFusing(const KernelContext& c, bool defers) {
-  for (int i = 0; i < c.num_inputs(); ++i) {
-    if (IsDeferred(c.input(i)) || (defers && c.input(i).bytes() >= kLeastFusedBytes)) return true;
-  }
-  return c.device() != nullptr;
-}
 
 Status RunFused(KernelContext& c, bool defers, const ExpressionOf& expression_of, const KernelFunction& plain) {
   absl::InlinedVector<Expression, 3> operands;

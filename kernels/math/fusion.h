@@ -14,8 +14,22 @@ namespace graphmill::kernels {
 using ExpressionOf = std::function<std::optional<Expression>(std::span<Expression> operands)>;
 
 namespace internal {
-bool IsWorthFusing(const KernelContext& c, bool defers);
+
+// Smaller tensors stay in the cache from one op to the next.
+inline constexpr int64_t kLeastFusedBytes = 128 << 10;
+
+// An expression travels as the handle of a resource, which no elementwise op takes otherwise.
+inline bool IsDeferred(const Tensor& input) { return input.dtype() == DType::kResource; }
+
+inline bool IsWorthFusing(const KernelContext& c, bool defers) {
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (IsDeferred(c.input(i)) || (defers && c.input(i).bytes() >= kLeastFusedBytes)) return true;
+  }
+  return c.device() != nullptr;
+}
+
 Status RunFused(KernelContext& c, bool defers, const ExpressionOf& expression_of, const KernelFunction& plain);
+
 }  // namespace internal
 
 // The kernel of an elementwise op. `plain` runs on the host, when there is nothing to fuse.

@@ -285,6 +285,32 @@ TEST_F(Simplifying, LeavesTheMomentAtWhichAReferenceIsRead) {
   EXPECT_THAT(OpsOf(Simplify(Must(Fetch(g_.Op("Identity", {variable}))))), Contains("Identity"));
 }
 
+TEST_F(Simplifying, FoldsConstantsUnlessTheyFailOrAreHuge) {
+  const Out six = g_.Named("six").Op("Mul", {g_.Op("Neg", {g_.Constant(-2)}), g_.Constant(3)});
+  const Out failing = g_.Op("FloorDiv", {six, g_.Constant(0)});
+  const Out huge = g_.Op("Fill", {g_.Constant(Vector({1 << 30})), six});
+  const Graph graph = Simplify(Must(Compile({.fetches = {failing.tensor, huge.tensor}})));
+  EXPECT_THAT(NodeNamed(graph, "six").op->attr<Tensor>("value"), IsTensor(Scalar(6)));
+  EXPECT_THAT(OpsOf(graph), testing::AllOf(Contains("FloorDiv"), Contains("Fill"), Not(Contains("Neg"))));
+}
+
+TEST_F(Simplifying, MergesEqualNodesUnlessTheyHaveState) {
+  const Out x = g_.Placeholder(DType::kInt32);
+  const auto chain = [&] { return g_.Op("Neg", {g_.Op("Square", {x})}); };
+  const auto random = [&] { return g_.Op("RandomShuffle", {x}); };
+  const Graph graph = Simplify(Must(Fetch(g_.Op("AddN", {chain(), chain(), random(), random()}))));
+  EXPECT_EQ(std::ranges::count(OpsOf(graph), "Neg"), 1);
+  EXPECT_EQ(std::ranges::count(OpsOf(graph), "RandomShuffle"), 2);
+}
+
+TEST_F(Simplifying, DropsAProductThatOnlyAnInnerNoOpWaitsFor) {
+  const Out x = g_.Placeholder(DType::kFloat);
+  const Out gate = g_.Op("NoOp", {After(g_.Op("MatMul", {x, x}))});
+  const Out gated = g_.Op("Neg", {x, After(gate)});
+  EXPECT_THAT(OpsOf(Simplify(Must(Fetch(gated)))), Not(Contains("MatMul")));
+  EXPECT_THAT(OpsOf(Simplify(Must(Compile({.targets = {gate.node}})))), Contains("MatMul"));
+}
+
 using PartitionProto = Passes;
 
 TEST_F(PartitionProto, RoundTripsAndRefusesWhatWouldMisleadTheExecutor) {
