@@ -183,7 +183,8 @@ TEST_F(Frames, ALongChainOverflowsNoStack) {
     next.set_input(0, std::exchange(last.tensor, Cat("n", g_.graph().node_size())));
     next.set_name(last.tensor);
   }
-  EXPECT_EQ(Simplify(Must(Fetch(last))).size(), 200'001);
+  EXPECT_EQ(Must(Fetch(last)).size(), 200'001);
+  EXPECT_EQ(Simplify(Must(Fetch(last))).size(), 2);
 }
 
 using Expand = Passes;
