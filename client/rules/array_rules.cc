@@ -71,6 +71,11 @@ void AddLayoutRules(GradientRules& rules) {
     });
   }
   rules.Add("Roll", [](const Call& f, const Value& dy) { return Roll(dy, -f.input(1), f.input(2)); });
+  for (const auto& pair : {std::pair{"SpaceToBatchND", "BatchToSpaceND"}, {"BatchToSpaceND", "SpaceToBatchND"}}) {
+    rules.Add(pair.first, [inverse = pair.second](const Call& f, const Value& dy) {
+      return Op(inverse, {dy, f.input(1), f.input(2)});
+    });
+  }
   // The gradient of each of these is the other op, with the same arguments.
   for (const auto& pair : {std::pair{"MirrorPad", "MirrorPadGrad"},
                            {"Diag", "DiagPart"},

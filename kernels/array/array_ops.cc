@@ -7,6 +7,7 @@ void AddArrayOps(OpRegistry& ops) {
   AddLayoutOps(ops);
   AddJoinOps(ops);
   AddIndexOps(ops);
+  AddBlockOps(ops);
   AddDiagonalOps(ops);
   AddFormatOps(ops);
   AddPadOps(ops);

@@ -6,6 +6,7 @@ void AddNnOps(OpRegistry& ops) {
   AddChannelOps(ops);
   AddConvolutionOps(ops);
   AddPoolingOps(ops);
+  AddResizeOps(ops);
   AddSoftmaxOps(ops);
 }
 

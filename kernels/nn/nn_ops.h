@@ -11,6 +11,7 @@ void AddNnOps(OpRegistry& ops);
 void AddChannelOps(OpRegistry& ops);
 void AddConvolutionOps(OpRegistry& ops);
 void AddPoolingOps(OpRegistry& ops);
+void AddResizeOps(OpRegistry& ops);
 void AddSoftmaxOps(OpRegistry& ops);
 
 }  // namespace graphmill::kernels

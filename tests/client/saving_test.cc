@@ -132,6 +132,33 @@ TEST(SavedModels, NameTheFileThatIsMissingOrDamaged) {
   }
 }
 
+using ImageOps = InGraph;
+
+TEST_F(ImageOps, GiveTensorFlowsResultsAndKnowTheirShapes) {
+  graph_.Import(Must(client::ReadFile(GRAPHMILL_FIXTURES "/images/graph.pb")));
+  for (int i = 0; i < 8; ++i) {
+    const Value result = graph_.value(Cat("case_", i));
+    const Tensor expected = Evaluate(graph_.value(Cat("expected_", i)));
+    EXPECT_THAT(Evaluate(result), IsTensor(expected, 1e-5)) << i;
+    EXPECT_EQ(result.shape(), expected.shape()) << i;
+  }
+}
+
+TEST_F(ImageOps, RefuseSizesThatDoNotFit) {
+  const Value x = Placeholder(float32, {3, 4, -1, 1});
+  const std::tuple<const char*, int64_t, int64_t> cases[] = {
+      {"SpaceToBatchND", 3, 0},         {"SpaceToBatchND", 0, 0}, {"SpaceToBatchND", 2, -2},
+      {"SpaceToBatchND", 1, INT64_MAX}, {"BatchToSpaceND", 2, 0}, {"BatchToSpaceND", 3, 13},
+      {"BatchToSpaceND", INT64_MAX, 0}};
+  for (const auto& [op, block, margin] : cases) {
+    const Operands inputs = {x, Vector({block}), Tensor::Of<int64_t>({1, 2}, {margin, 0})};
+    const auto add = [&, name = op] { Op(name, inputs); };
+    EXPECT_THAT(add, ThrowsInvalid("do not fit"));
+  }
+  EXPECT_THAT([&] { Op("ResizeBilinear", {x, {2, 0}}); }, ThrowsInvalid("must be positive"));
+  EXPECT_THAT([&] { Op("ResizeNearestNeighbor", {x, {2, 2, 2}}); }, ThrowsInvalid("two elements"));
+}
+
 using OlderOps = InGraph;
 
 TEST_F(OlderOps, InAFrozenGraphGiveTensorFlowsResult) {

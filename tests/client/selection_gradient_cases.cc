@@ -30,6 +30,12 @@ std::vector<GradientCase> LayoutCases() {
        [](X x) {
          return MirrorPad(x[0], {{1, 2}, {0, 3}}, true);
        }},
+      {"SpaceToBatch",
+       {"SpaceToBatchND", "BatchToSpaceND"},
+       matrix,
+       [](X x) {
+         return Op("SpaceToBatchND", {x[0], std::vector{2}, Tensor::Of<int>({1, 2}, {1, 2})});
+       }},
       {"Roll",
        {"Roll"},
        matrix,
