@@ -3,12 +3,15 @@
 
 #include "kernels/io/bundle_data.h"
 
+#include <sys/mman.h>
+
 #include <bit>
 #include <cstring>
 #include <limits>
 
 #include <google/protobuf/io/coded_stream.h>
 
+#include "common/allocator.h"
 #include "common/parallel.h"
 #include "common/tensor_proto.h"
 #include "kernels/array/layout.h"
@@ -29,6 +32,21 @@ std::string_view BytesOf(const T& value, size_t count = sizeof(T)) {
 }
 
 size_t WidthOfStringLength(uint64_t length) { return length <= std::numeric_limits<uint32_t>::max() ? 4 : 8; }
+
+// A CRC32C is a polynomial modulo Castagnoli's, with the coefficient of x^0 in its highest bit.
+uint32_t Product(uint32_t a, uint32_t b) {
+  uint32_t product = 0;
+  for (; a != 0; a <<= 1, b = (b >> 1) ^ ((b & 1) * 0x82f63b78)) product ^= (a >> 31) * b;
+  return product;
+}
+
+// The CRC32C of one run of bytes and then another, from that of each. Each byte that follows multiplies by x^8.
+uint32_t CrcOfBoth(uint32_t first, uint32_t second, size_t second_bytes) {
+  for (uint32_t power = 0x80000000 >> 8; second_bytes != 0; second_bytes >>= 1, power = Product(power, power)) {
+    if ((second_bytes & 1) != 0) first = Product(first, power);
+  }
+  return first ^ second;
+}
 
 }  // namespace
 
@@ -166,16 +184,32 @@ Status StoredTensor::ReadInBlocks(Tensor& into, const Box& wanted, Cancellation&
   return OkStatus();
 }
 
+// Cores share the parts, and sum each while it is still in their cache.
 Status StoredTensor::ReadPlain(Tensor& into, Cancellation& cancellation) {
-  std::span<char> rest(reinterpret_cast<char*>(into.raw()), into.bytes());
-  while (!rest.empty()) {
+  const std::span<char> all(reinterpret_cast<char*>(into.raw()), into.bytes());
+  const auto part = [&](size_t i) {
+    return all.subspan(i * kBufferBytes, std::min(kBufferBytes, all.size() - i * kBufferBytes));
+  };
+  const auto read = [&](size_t i) -> StatusOr<uint32_t> {
     GM_RETURN_IF_ERROR(Poll(cancellation));
-    const std::span<char> block = rest.first(std::min<size_t>(rest.size(), kBlockBytes));
-    GM_RETURN_IF_ERROR(ReadAt(next_, block));
-    crc_ = Crc32c({block.data(), block.size()}, crc_);
-    next_ += std::ssize(block);
-    rest = rest.subspan(block.size());
+    const std::span<char> bytes = part(i);
+    // Only a hint: one call maps fresh pages for less than a fault on each does.
+    if (bytes.size() >= kLargeBufferBytes) madvise(bytes.data(), bytes.size(), MADV_POPULATE_WRITE);
+    GM_RETURN_IF_ERROR(ReadAt(next_ + i * kBufferBytes, bytes));
+    return Crc32c({bytes.data(), bytes.size()});
+  };
+  std::vector<StatusOr<uint32_t>> crcs((all.size() + kBufferBytes - 1) / kBufferBytes);
+  ParallelFor(std::ssize(crcs), std::min(all.size(), kBufferBytes) * kNanosPerByte, [&](int64_t i, int64_t end) {
+    for (; i < end; ++i) {
+      crcs[i] = read(i);
+      if (!crcs[i].ok()) return;
+    }
+  });
+  for (size_t i = 0; i < crcs.size(); ++i) {
+    GM_RETURN_IF_ERROR(crcs[i].status());
+    crc_ = CrcOfBoth(crc_, *crcs[i], part(i).size());
   }
+  next_ += std::ssize(all);
   return OkStatus();
 }
 
@@ -253,20 +287,9 @@ Status StoredTensor::GetChecksum() {
   return stored == BytesOf(expected) ? OkStatus() : DamagedFile(file_, "the checksum does not match");
 }
 
-// The system's copying and the faults of fresh pages cost far more than the checksum does, so cores share those.
 Status StoredTensor::ReadAt(int64_t offset, std::span<char> into) const {
-  constexpr int64_t kPartBytes = 2 << 20;
-  std::vector<Status> results((into.size() + kPartBytes - 1) / kPartBytes);
-  ParallelFor(std::ssize(results), std::min(std::ssize(into), kPartBytes) * kNanosPerByte, [&](int64_t i, int64_t end) {
-    for (; i < end; ++i) {
-      const std::span<char> part =
-          into.subspan(i * kPartBytes, std::min(kPartBytes, std::ssize(into) - i * kPartBytes));
-      const StatusOr<size_t> count = file_.ReadAt(offset + i * kPartBytes, part);
-      results[i] = count.ok() && *count < part.size() ? DamagedFile(file_, "it ends too soon") : count.status();
-    }
-  });
-  for (const Status& result : results) GM_RETURN_IF_ERROR(result);
-  return OkStatus();
+  GM_ASSIGN_OR_RETURN(const size_t count, file_.ReadAt(offset, into));
+  return count == into.size() ? OkStatus() : DamagedFile(file_, "it ends too soon");
 }
 
 }  // namespace graphmill::kernels
