@@ -24,17 +24,6 @@ double NanosEach(const Tensor& texts, double nanos_per_byte) {
   return kNanosPerString + static_cast<double>(bytes) * nanos_per_byte;
 }
 
-// Gives the output of an op that works on each string of its first input alone.
-template <class Function>
-Status MapStrings(KernelContext& c, double nanos_per_byte, Function function) {
-  const std::string* texts = c.input(0).data<std::string>();
-  auto* results = c.output(0).data<decltype(function(*texts))>();
-  ParallelFor(c.input(0).size(), NanosEach(c.input(0), nanos_per_byte), [&](int64_t begin, int64_t end) {
-    std::transform(texts + begin, texts + end, results + begin, function);
-  });
-  return OkStatus();
-}
-
 // Scalars go with any shape, and the other inputs must have the same.
 StatusOr<Shape> JoinedShape(const ShapeContext& c) {
   Shape joined = Shape::UnknownRank();
@@ -112,7 +101,23 @@ Status ReduceJoin(KernelContext& c) {
   return OkStatus();
 }
 
-constexpr double kRegexNanosPerByte = 5;
+// Gives `function(text, pattern)` for each string of the input.
+template <class Function>
+Status MapWithPattern(KernelContext& c, const RE2& shared, Function function) {
+  constexpr int64_t kTile = 512;  // Enough strings to repay compiling the pattern.
+  constexpr double kNanosPerMatchedByte = 5;
+  const std::string* texts = c.input(0).data<std::string>();
+  const int64_t count = c.input(0).size();
+  auto* results = c.output(0).data<decltype(function(*texts, shared))>();
+  const double nanos = NanosEach(c.input(0), kNanosPerMatchedByte) * std::min(count, kTile);
+  ParallelFor((count + kTile - 1) / kTile, nanos, [&](int64_t begin, int64_t end) {
+    // Threads that share a pattern spend longer on its lock than on matching.
+    std::optional<RE2> own;
+    const RE2& pattern = begin == 0 ? shared : own.emplace(shared.pattern(), shared.options());
+    for (int64_t i = begin * kTile; i < std::min(end * kTile, count); ++i) results[i] = function(texts[i], pattern);
+  });
+  return OkStatus();
+}
 
 StatusOr<std::shared_ptr<const RE2>> Pattern(const KernelSetup& setup) {
   auto pattern = std::make_shared<const RE2>(setup.attr<std::string>("pattern"), RE2::Quiet);
@@ -123,7 +128,7 @@ StatusOr<std::shared_ptr<const RE2>> Pattern(const KernelSetup& setup) {
 StatusOr<KernelFunction> MakeFullMatch(const KernelSetup& setup) {
   GM_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, Pattern(setup));
   return [pattern](KernelContext& c) {
-    return MapStrings(c, kRegexNanosPerByte, [&](const std::string& text) { return RE2::FullMatch(text, *pattern); });
+    return MapWithPattern(c, *pattern, [](const std::string& text, const RE2& re) { return RE2::FullMatch(text, re); });
   };
 }
 
@@ -131,8 +136,8 @@ StatusOr<KernelFunction> MakeReplace(const KernelSetup& setup) {
   GM_ASSIGN_OR_RETURN(const std::shared_ptr<const RE2> pattern, Pattern(setup));
   return [pattern, &rewrite = setup.attr<std::string>("rewrite"),
           everywhere = setup.attr<bool>("replace_global")](KernelContext& c) {
-    return MapStrings(c, kRegexNanosPerByte, [&](std::string text) {
-      everywhere ? RE2::GlobalReplace(&text, *pattern, rewrite) : RE2::Replace(&text, *pattern, rewrite);
+    return MapWithPattern(c, *pattern, [&](std::string text, const RE2& re) {
+      everywhere ? RE2::GlobalReplace(&text, re, rewrite) : RE2::Replace(&text, re, rewrite);
       return text;
     });
   };
@@ -140,8 +145,12 @@ StatusOr<KernelFunction> MakeReplace(const KernelSetup& setup) {
 
 Status HashToBuckets(KernelContext& c) {
   const uint64_t buckets = c.attr<int64_t>("num_buckets");
-  return MapStrings(c, 2 * kNanosPerByte,
-                    [buckets](const std::string& text) -> int64_t { return Fingerprint(text) % buckets; });
+  const std::string* texts = c.input(0).data<std::string>();
+  int64_t* results = c.output(0).data<int64_t>();
+  ParallelFor(c.input(0).size(), NanosEach(c.input(0), 2 * kNanosPerByte), [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) results[i] = Fingerprint(texts[i]) % buckets;
+  });
+  return OkStatus();
 }
 
 Status ToNumbers(KernelContext& c) {

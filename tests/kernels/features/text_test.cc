@@ -36,6 +36,12 @@ TEST(StringOps, JoinAndMatch) {
   });
 }
 
+TEST(StringOps, ReplaceInEveryStringOfALargeTensor) {
+  OpRunner op;
+  const auto many = [&](const char* text) { return op("Fill", {Vector({3000}), Text(text)}); };
+  EXPECT_THAT(op("StaticRegexReplace", {many("a1")}, {{"pattern", "1"}, {"rewrite", "2"}}), IsTensor(many("a2")));
+}
+
 // The lengths cover each of FarmHash's branches.
 TEST(StringOps, HashAsTensorFlowDoes) {
   ExpectOutcomes({{"StringToHashBucketFast",
