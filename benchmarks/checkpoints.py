@@ -1,5 +1,7 @@
 """Times saving and restoring through TensorFlow's Saver, on a graphmill task and on TensorFlow's server in turns.
 
+Prints the best round, since a virtual machine can take seconds to find fresh pages for either side.
+
 Needs a Python with TensorFlow. Its server listens on every interface, so run this in a network namespace of its own:
 
     unshare --net --map-root-user sh -c 'ip link set lo up && python benchmarks/checkpoints.py'
@@ -7,7 +9,6 @@ Needs a Python with TensorFlow. Its server listens on every interface, so run th
 
 import argparse
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -43,7 +44,7 @@ def compare(targets: dict[str, str], count: int, rounds: int, root: Path) -> Non
     for session in sessions.values():
         session.run(initialize)
     steps = {"save": saver.save_tensor_name, "restore": saver.restore_op_name, "cold restore": saver.restore_op_name}
-    for _ in range(rounds + 1):  # The first also compiles the steps.
+    for _ in range(rounds):
         for name, session in sessions.items():
             folder = root / name
             for what, step in steps.items():
@@ -53,14 +54,15 @@ def compare(targets: dict[str, str], count: int, rounds: int, root: Path) -> Non
                 settle(folder, forget=what == "restore")
     for session in sessions.values():
         session.close()
-    figures = (f"{statistics.median(seconds[what, name][1:]):.2f} s" for what in steps for name in targets)
+    # The first round has no checkpoint to replace.
+    figures = (f"{min(seconds[what, name][1:]):.2f} s" for what in steps for name in targets)
     print(f"| {count} | {' | '.join(figures)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--variables", nargs="+", type=int, default=[1, 16, 1024], help="how many share the 1 GiB")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--folder", help="on the disk to measure")
     parser.add_argument("--program", default=str(Path(__file__).resolve().parents[1] / "build/bin/graphmill"))
     flags = parser.parse_args()

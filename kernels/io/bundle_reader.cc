@@ -13,8 +13,8 @@ StatusOr<BundleReader> BundleReader::Open(const FileAccess& files, const std::st
                   IndexPath(prefix));
 }
 
-StatusOr<Tensor> BundleReader::Read(const std::string& name, const std::string& slice_spec, DType dtype,
-                                    Cancellation& cancellation) const {
+StatusOr<BundleReader::Pending> BundleReader::Prepare(const std::string& name, const std::string& slice_spec,
+                                                      DType dtype) const {
   GM_ASSIGN_OR_RETURN(const BundleEntry entry, index_.Find(name));
   if (entry.dtype() != ToProto(dtype)) {
     GM_ASSIGN_OR_RETURN(const DType original, FromProto(entry.dtype()));
@@ -40,12 +40,15 @@ StatusOr<Tensor> BundleReader::Read(const std::string& name, const std::string& 
   }
   // The files must bear the shape out before memory is given to it. They may be too many to stay open.
   for (const Piece& piece : pieces) GM_RETURN_IF_ERROR(OpenPiece(piece, dtype).status());
-  Tensor tensor(dtype, wanted.shape);
-  for (const Piece& piece : pieces) {
-    GM_ASSIGN_OR_RETURN(StoredTensor stored, OpenPiece(piece, dtype));
-    GM_RETURN_IF_ERROR(std::move(stored).ReadOverlap(tensor, wanted, cancellation));
+  return Pending{Tensor(dtype, wanted.shape), wanted, std::move(pieces)};
+}
+
+StatusOr<Tensor> BundleReader::Read(Pending pending, Cancellation& cancellation) const {
+  for (const Piece& piece : pending.pieces) {
+    GM_ASSIGN_OR_RETURN(StoredTensor stored, OpenPiece(piece, pending.tensor.dtype()));
+    GM_RETURN_IF_ERROR(std::move(stored).ReadOverlap(pending.tensor, pending.box, cancellation));
   }
-  return tensor;
+  return std::move(pending.tensor);
 }
 
 bool BundleReader::Replaced() const { return !IsNameOf(files_, IndexPath(prefix_), index_.file()); }

@@ -13,19 +13,27 @@ class BundleReader {
  public:
   static StatusOr<BundleReader> Open(const FileAccess& files, const std::string& prefix);
 
-  // All of a tensor if `slice_spec` is empty, and otherwise that slice of it, whichever slices it was saved in.
-  StatusOr<Tensor> Read(const std::string& name, const std::string& slice_spec, DType dtype,
-                        Cancellation& cancellation) const;
-
-  // Whether the prefix has come to stand for another checkpoint, which would explain a failure.
-  bool Replaced() const;
-
- private:
   struct Piece {
     BundleEntry entry;
     Box box;
   };
 
+  // A tensor that has its memory, and the stored pieces that will fill it.
+  struct Pending {
+    Tensor tensor;
+    Box box;
+    std::vector<Piece> pieces;
+  };
+
+  // All of a tensor if `slice_spec` is empty, and otherwise that slice of it, whichever slices it was saved in. Finds
+  // every mistake but damage to the elements.
+  StatusOr<Pending> Prepare(const std::string& name, const std::string& slice_spec, DType dtype) const;
+  StatusOr<Tensor> Read(Pending pending, Cancellation& cancellation) const;
+
+  // Whether the prefix has come to stand for another checkpoint, which would explain a failure.
+  bool Replaced() const;
+
+ private:
   BundleReader(const FileAccess& files, std::string prefix, BundleIndex index)
       : files_(files), prefix_(std::move(prefix)), index_(std::move(index)) {}
 

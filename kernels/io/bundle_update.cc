@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "common/thread_pool.h"
 #include "kernels/io/bundle_data.h"
 
 namespace graphmill::kernels {
@@ -97,7 +98,14 @@ StatusOr<int> BundleUpdate::RemoveUnusedFiles() const {
   });
   if (unused.empty()) return in_use;
   GM_RETURN_IF_ERROR(folder_.Sync());  // Or a power cut could bring back an index that names them.
-  for (const std::string& suffix : unused) GM_RETURN_IF_ERROR(folder_.Remove(prefix_ + suffix));
+  // Freeing a large file takes a third as long as writing it. That happens as it is last closed, and need not be here.
+  constexpr size_t kMostHeld = 32;
+  std::vector<StatusOr<File>> held;
+  for (const std::string& suffix : unused) {
+    if (held.size() < kMostHeld) held.push_back(files_.Open(prefix_ + suffix, O_RDONLY));
+    GM_RETURN_IF_ERROR(folder_.Remove(prefix_ + suffix));
+  }
+  RunOnThread([held = std::move(held)]() mutable { held.clear(); });
   return in_use;
 }
 

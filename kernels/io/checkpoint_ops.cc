@@ -89,14 +89,19 @@ StatusOr<Shapes> RestoredShapes(const ShapeContext& c) {
   return shapes;
 }
 
+// All memory is mapped before any is filled, since the system lets neither happen during the other.
 Status RestoreFrom(const BundleReader& reader, KernelContext& c) {
+  std::vector<BundleReader::Pending> pending;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    auto prepared = reader.Prepare(Text(c, kNames, i), Text(c, kSlices, i), c.op().outputs[i].dtype);
+    if (!prepared.ok()) return AtTensor(Text(c, kNames, i), prepared.status());
+    pending.push_back(*std::move(prepared));
+  }
   constexpr double kNanosPerTensor = 20'000;
   std::vector<Status> results(c.num_outputs());
   ParallelFor(c.num_outputs(), kNanosPerTensor, [&](int64_t i, int64_t end) {
     for (; i < end; ++i) {
-      const DType dtype = c.op().outputs[i].dtype;
-      results[i] =
-          SetOutput(c, i, reader.Read(Text(c, kNames, i), Text(c, kSlices, i), dtype, c.step().cancellation()));
+      results[i] = SetOutput(c, i, reader.Read(std::move(pending[i]), c.step().cancellation()));
       if (!results[i].ok()) return;
     }
   });
