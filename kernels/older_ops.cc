@@ -49,7 +49,7 @@ class Successor {
   }
 
   Status Prepare(const KernelSetup& setup) {
-    GM_ASSIGN_OR_RETURN(kernel_, Kernel::Make({op_, setup.node_name, setup.session}));
+    GM_ASSIGN_OR_RETURN(kernel_, Kernel::Make({op_, setup.node_name, setup.session, setup.gpu}));
     return OkStatus();
   }
 
@@ -86,6 +86,7 @@ void AddOlder(OpRegistry& ops, std::string_view signature, std::string_view succ
   });
   if (def->stateful) op.Stateful();
   if (def->costly) op.Costly();
+  if (def->on_gpu) op.OnGpu();
 }
 
 Status WithFloatStatistics(Rewrite& node) {

@@ -3,11 +3,10 @@
 #include <cstdio>
 #include <deque>
 #include <map>
-#include <random>
 
 #include "kernels/data/families.h"
 #include "kernels/data/lookahead.h"
-#include "kernels/math/distributions.h"
+#include "kernels/math/seeds.h"
 
 namespace graphmill::kernels::data {
 namespace {
@@ -104,18 +103,12 @@ class ShuffleSeeds {
   // Each `use` goes through the same orders if there are seeds, and through its own if both are zero.
   formula::RandomBits ForNextPass(uint64_t use) {
     const std::lock_guard lock(mutex_);
-    if (!streams_.contains(use)) streams_.emplace(use, seeds_.key != 0 || seeds_.high != 0 ? seeds_ : Anywhere());
+    if (!streams_.contains(use)) streams_.emplace(use, StartOfSeeds(seeds_.key, seeds_.high));
     formula::RandomBits& bits = streams_.at(use);
     return reshuffle_ ? formula::RandomBits({bits.Next(), bits.Next(), 0}) : bits;
   }
 
  private:
-  static formula::RandomPosition Anywhere() {
-    std::random_device entropy;
-    std::uniform_int_distribution<uint64_t> word;
-    return {word(entropy), word(entropy), 0};
-  }
-
   const formula::RandomPosition seeds_;
   const bool reshuffle_;
   std::mutex mutex_;

@@ -1,13 +1,12 @@
 #include <atomic>
 #include <numeric>
-#include <random>
 
 #include "kernels/array/arguments.h"
 #include "kernels/array/indexed_copy.h"
 #include "kernels/gpu/primitives.h"
-#include "kernels/math/distributions.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
+#include "kernels/math/seeds.h"
 #include "kernels/registry.h"
 #include "kernels/scopes.h"
 
@@ -107,22 +106,16 @@ class RandomStream final : public Resource {
                                                            setup.attr<int64_t>("seed2"));
   }
 
-  // Two seeds of 0 ask for different numbers in every session.
-  RandomStream(ResourceName name, int64_t seed, int64_t seed2) : Resource(std::move(name)), key_(seed), stream_(seed2) {
-    if (seed != 0 || seed2 != 0) return;
-    std::random_device entropy;
-    key_ = std::uniform_int_distribution<uint64_t>()(entropy);
-    stream_ = std::uniform_int_distribution<uint64_t>()(entropy);
-  }
+  RandomStream(ResourceName name, int64_t seed, int64_t seed2)
+      : Resource(std::move(name)), start_(StartOfSeeds(seed, seed2)) {}
 
   // Later runs match TensorFlow's only if each sets aside as many blocks as it does there.
   RandomPosition Reserve(uint64_t blocks) {
-    return {key_, stream_, next_block_.fetch_add(blocks, std::memory_order_relaxed)};
+    return start_.After(next_block_.fetch_add(blocks, std::memory_order_relaxed));
   }
 
  private:
-  uint64_t key_;
-  uint64_t stream_;
+  const RandomPosition start_;
   std::atomic<uint64_t> next_block_ = 0;
 };
 

@@ -1,8 +1,6 @@
 #include "kernels/state/queue.h"
 
-#include <random>
-
-#include "kernels/math/distributions.h"
+#include "kernels/math/seeds.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -12,11 +10,8 @@ void MoveFirst(Queue::Elements& from, Queue::Elements& to) {
   from.pop_front();
 }
 
-// TensorFlow's numbers for these seeds. Two of 0 ask for different ones every time.
 std::function<uint32_t()> RandomWords(const std::array<int64_t, 2>& seeds) {
-  formula::RandomPosition first{static_cast<uint64_t>(seeds[0]), static_cast<uint64_t>(seeds[1]), 0};
-  if (std::random_device entropy; first.key == 0 && first.high == 0) first = {entropy(), entropy(), 0};
-  return [bits = formula::RandomBits(first)]() mutable { return bits.Next(); };
+  return [bits = formula::RandomBits(StartOfSeeds(seeds[0], seeds[1]))]() mutable { return bits.Next(); };
 }
 
 }  // namespace

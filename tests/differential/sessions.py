@@ -42,7 +42,9 @@ def graphmill_task(flags):
 
 
 def open_session(target, graph):
-    config = tf.compat.v1.ConfigProto(isolate_session_state=True, operation_timeout_in_ms=60_000, allow_soft_placement=True)
+    config = tf.compat.v1.ConfigProto(
+        isolate_session_state=True, operation_timeout_in_ms=60_000, allow_soft_placement=True
+    )
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     return tf.compat.v1.Session(target, graph, config)

@@ -6,13 +6,21 @@
 
 namespace graphmill::test {
 
-// Gives this process, and the tasks that it starts from now on, the stand-in's two GPUs, unless another plug-in was
+// While it lives, this process and the tasks that it starts have the stand-in's two GPUs, unless another plug-in was
 // named.
-struct WithGpus {
-  WithGpus() {
-    setenv("GRAPHMILL_GPU_PLUGIN", "libgraphmill_stand_in.so", /*replace=*/0);
-  }  // NOLINT(concurrency-mt-unsafe)
+// NOLINTBEGIN(concurrency-mt-unsafe)
+class WithGpus {
+ public:
+  WithGpus() { setenv(kVariable, "libgraphmill_stand_in.so", /*replace=*/0); }
+  ~WithGpus() {
+    if (!was_named_) unsetenv(kVariable);
+  }
+
+ private:
+  static constexpr char kVariable[] = "GRAPHMILL_GPU_PLUGIN";
+  const bool was_named_ = getenv(kVariable) != nullptr;
 };
+// NOLINTEND(concurrency-mt-unsafe)
 
 // The graphmill command, for tests that get carried to a machine with a card.
 inline std::string ProgramBesideThisOne() {
