@@ -44,6 +44,17 @@ bool PassesThrough(const Function& body, int index) {
   return result.node == index;
 }
 
+// One variable always goes round, to pace the nodes that depend on no other. One that the condition reads costs
+// nothing.
+int PacerOf(const Function& cond, const Function& body) {
+  for (const Node& node : cond.body.nodes) {
+    for (const Endpoint input : node.inputs) {
+      if (cond.IsArgument(input.node) && !PassesThrough(body, input.node)) return input.node;
+    }
+  }
+  return 0;
+}
+
 // Expands one node, and adds the calls that its functions make to `pending`.
 class Expansion {
  public:
@@ -154,11 +165,11 @@ class Expansion {
                              " tensors");
     }
 
-    // The first variable always goes round, because it paces the nodes that depend on no other.
+    const int pacer = PacerOf(*cond, *body);
     std::vector<Argument> arguments;
     std::vector<int> varying;
     for (int i = 0; i < types.size(); ++i) {
-      const bool varies = i == 0 || !PassesThrough(*body, i);
+      const bool varies = i == pacer || !PassesThrough(*body, i);
       const Attrs attrs = {{"T", types[i]},
                            {"frame_name", call_.name},
                            {"is_constant", !varies},
@@ -168,7 +179,7 @@ class Expansion {
       if (varies) varying.push_back(i);
     }
     const std::vector<Argument> merged = arguments;
-    const Body test = Inline(cond_name, *cond, "cond/", merged, merged[0].value);
+    const Body test = Inline(cond_name, *cond, "cond/", merged, merged[pacer].value);
     GM_ASSIGN_OR_RETURN(const Endpoint truth, Truth(test.results[0], cond->result_types[0], {}));
     const Endpoint go_on = {Add("LoopCond", "LoopCond", {}, {truth}), 0};
 
@@ -178,12 +189,13 @@ class Expansion {
       arguments[i].value = {fork, 1};
       outputs[i] = Pass("Exit", Cat("output_", i), types[i], {fork, 0});
     }
-    const Body iteration = Inline(body_name, *body, "body/", arguments, arguments[0].value);
+    const Body iteration = Inline(body_name, *body, "body/", arguments, arguments[pacer].value);
     for (const int i : varying) {
       graph_[merged[i].value.node].inputs[1] = Pass("NextIteration", Cat("next_", i), types[i], iteration.results[i]);
     }
     for (int i = 0; i < types.size(); ++i) {
-      if (!merged[i].gated) outputs[i] = Pass("Identity", Cat("output_", i), types[i], call_.inputs[i], {outputs[0]});
+      if (!merged[i].gated)
+        outputs[i] = Pass("Identity", Cat("output_", i), types[i], call_.inputs[i], {outputs[pacer]});
     }
     return outputs;
   }

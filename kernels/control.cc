@@ -71,9 +71,10 @@ Status ClearContainers(KernelContext& c) {
 
 // As in Python: a scalar is true unless it is zero or empty, and any other tensor unless it has no elements.
 Status ToBool(KernelContext& c) {
-  const Tensor x = c.shape(0).rank() == 0 ? c.input(0).On(nullptr) : c.input(0);
+  Tensor x = c.TakeInput(0);
+  if (x.rank() == 0) x = std::move(x).On(nullptr);
   if (x.dtype() == DType::kBool && x.rank() == 0) {
-    c.set_output(0, x);
+    c.set_output(0, std::move(x));
     return OkStatus();
   }
   bool truth = x.size() > 0;

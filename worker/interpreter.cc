@@ -111,10 +111,8 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
       live = Merge(instruction, iteration);
       break;
     case Role::kNextIteration:
-      destination = &iteration.frame->After(iteration);
-      if (!live) break;
-      outputs_[0] = Take(instruction, iteration, 0);
-      if (!iteration.frame->layout.follows) Want(*destination);
+      destination = &GoOnFrom(iteration, live);
+      if (live) outputs_[0] = Take(instruction, iteration, 0);
       break;
     case Role::kEnter:
     case Role::kJoinLoop:
@@ -342,22 +340,32 @@ void Interpreter::AcceptToken(const Instruction& instruction, Iteration& iterati
   Finish(instruction, iteration);
 }
 
+Iteration& Interpreter::GoOnFrom(Iteration& iteration, bool live) {
+  Iteration& next = iteration.frame->After(iteration);
+  if (live && !iteration.frame->layout.follows) Want(next);
+  return next;
+}
+
 void Interpreter::Propagate(const Instruction& instruction, bool live, Iteration& destination) {
   Tensor* const outputs = outputs_.data();
-  Tensor* const slots = destination.banks[Operand::kSlots];
-  Readiness* const readiness = destination.readiness.data();
   for (const Edge& edge : instruction.edges) {
     const bool carries = edge.port == compiler::kControlPort ? live : outputs[edge.port].defined();
-    Readiness& target = readiness[edge.target_index];
+    if (edge.shortcut == Edge::kToExit && !carries) {
+      --destination.remaining;  // Never to zero, since `instruction` has yet to count itself.
+      continue;
+    }
+    Iteration& iteration = edge.shortcut == Edge::kToNextIteration ? GoOnFrom(destination, carries) : destination;
+    Readiness& target = iteration.readiness[edge.target_index];
     if (carries && target.Wants(edge)) {
-      slots[edge.slot] = edge.moves ? std::move(outputs[edge.port]) : outputs[edge.port];
-      destination.readers_left[edge.slot] = edge.readers;
+      iteration.banks[Operand::kSlots][edge.slot] = edge.moves ? std::move(outputs[edge.port]) : outputs[edge.port];
+      iteration.readers_left[edge.slot] = edge.readers;
     }
     if (!target.Arrive(edge.kind, carries)) continue;
-    if (next_.instruction == nullptr && instruction.role != Role::kNextIteration && destination.started) {
-      next_ = {edge.target, &destination};
+    const bool crosses = instruction.role == Role::kNextIteration || edge.shortcut == Edge::kToNextIteration;
+    if (next_.instruction == nullptr && !crosses && iteration.started) {
+      next_ = {edge.target, &iteration};
     } else {
-      Schedule(*edge.target, destination);
+      Schedule(*edge.target, iteration);
     }
   }
   for (int port = 0; port < instruction.num_outputs; ++port) outputs[port] = Tensor();

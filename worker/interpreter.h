@@ -86,6 +86,7 @@ class Interpreter {
   void AwaitToken(const Instruction& instruction, Iteration& iteration);
   void AcceptToken(const Instruction& instruction, Iteration& iteration, Token token);
 
+  Iteration& GoOnFrom(Iteration& iteration, bool live);
   void Propagate(const Instruction& instruction, bool live, Iteration& destination);
   void Schedule(const Instruction& instruction, Iteration& iteration);
   void Finish(const Instruction& instruction, Iteration& iteration);

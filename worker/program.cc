@@ -22,6 +22,7 @@ class Program::Builder {
         graph_(program.graph_),
         session_(session),
         traced_(traced),
+        fires_(graph_.size()),
         held_(graph_.size()),
         fusions_(traced ? std::vector<kernels::Fusion>(graph_.size()) : compiler::FindFusions(graph_)) {}
 
@@ -29,17 +30,17 @@ class Program::Builder {
     LayOutFrames();
     program_.instructions_.resize(graph_.size());
     ReserveOperands();
-    const std::vector<bool> fires = NodesThatFire();
+    FindNodesThatFire();
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (const Status status = Describe(id, fires[id]); !status.ok()) return AtNode(graph_[id].name, status);
+      if (const Status status = Describe(id, fires_[id]); !status.ok()) return AtNode(graph_[id].name, status);
     }
     ShareSlots();
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (fires[id]) Connect(id);
+      if (fires_[id]) Connect(id);
     }
     LayOutEdges();
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (fires[id]) NoteIfReadyAtStart(program_.instructions_[id]);
+      if (fires_[id]) NoteIfReadyAtStart(program_.instructions_[id]);
     }
     for (const Instruction& instruction : program_.instructions_) CountEdgesThatNeverFire(instruction);
     return OkStatus();
@@ -82,17 +83,27 @@ class Program::Builder {
     return !traced_ && source.role == Role::kConstant && source.controls.empty() && consumer.role != Role::kMerge;
   }
 
-  std::vector<bool> NodesThatFire() const {
-    std::vector<bool> fires(graph_.size());
+  // Whether all that `node` waits for is one value, which is made anew in each iteration.
+  bool OnlyPassesOn(const Node& node) const {
+    if (traced_ || node.required || !node.controls.empty() || graph_.IsReference(node.inputs[0])) return false;
+    const Role source = graph_[node.inputs[0].node].role;
+    return source == Role::kKernel || source == Role::kSwitch || source == Role::kRecv;
+  }
+
+  // Whether `consumer` can do without `source`, and take its input over an edge to the next iteration.
+  bool IsSkipped(const Node& source, const Node& consumer) const {
+    return source.role == Role::kNextIteration && consumer.role == Role::kMerge && OnlyPassesOn(source);
+  }
+
+  void FindNodesThatFire() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
-      if (node.role != Role::kConstant || node.required) fires[id] = true;
+      if (node.required || (node.role != Role::kConstant && node.role != Role::kNextIteration)) fires_[id] = true;
       for (const Endpoint input : node.inputs) {
-        if (!IsPreloaded(graph_[input.node], node)) fires[input.node] = true;
+        if (!IsPreloaded(graph_[input.node], node) && !IsSkipped(graph_[input.node], node)) fires_[input.node] = true;
       }
-      for (const Endpoint control : node.controls) fires[control.node] = true;
+      for (const Endpoint control : node.controls) fires_[control.node] = true;
     }
-    return fires;
   }
 
   Status Describe(NodeId id, bool fires) {
@@ -169,11 +180,11 @@ class Program::Builder {
       first_outputs_.push_back(sharings_.size());
       sharings_.resize(sharings_.size() + node.op->outputs.size());
     }
-    for (const Node& node : graph_.nodes) {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (!fires_[id] || node.role == Role::kMerge) continue;
       for (const Endpoint input : node.inputs) {
-        if (node.role == Role::kMerge || IsPreloaded(graph_[input.node], node) ||
-            held_[input.node].bank == Operand::kInvariants)
-          continue;
+        if (IsPreloaded(graph_[input.node], node) || held_[input.node].bank == Operand::kInvariants) continue;
         if (Sharing& sharing = SharingOf(input); ++sharing.readers == 2)
           sharing.slot = program_.frames_[node.frame].num_slots++;
       }
@@ -188,7 +199,13 @@ class Program::Builder {
     const bool is_merge = node.role == Role::kMerge;
     int edges = 0;
     const auto add_edge = [&](Endpoint source, int32_t slot, int32_t readers, Edge::Kind kind) {
-      out_edges_.push_back({source.node, {&instruction, instruction.index, source.port, slot, readers, kind, false}});
+      Edge::Shortcut shortcut = node.role == Role::kExit && OnlyPassesOn(node) ? Edge::kToExit : Edge::kNone;
+      if (!fires_[source.node]) {
+        source = graph_[source.node].inputs[0];
+        shortcut = Edge::kToNextIteration;
+      }
+      out_edges_.push_back(
+          {source.node, {&instruction, instruction.index, source.port, slot, readers, kind, shortcut}});
       if (source.port == 1) program_.instructions_[source.node].gives_index = true;
       ++edges;
     };
@@ -259,10 +276,10 @@ class Program::Builder {
 
   void CountEdgesThatNeverFire(const Instruction& source) {
     const bool enters_once = (source.role == Role::kEnter || source.role == Role::kJoinLoop) && source.number < 0;
-    if (!enters_once && source.role != Role::kNextIteration) return;
     FrameLayout& frame = program_.frames_[source.node->output_frame];
     IterationStart& start = enters_once ? frame.later : frame.first;
     for (const Edge& edge : source.edges) {
+      if (!enters_once && source.role != Role::kNextIteration && edge.shortcut != Edge::kToNextIteration) continue;
       if (start.readiness[edge.target_index].Arrive(edge.kind, false)) start.ready.push_back(edge.target);
     }
   }
@@ -271,6 +288,7 @@ class Program::Builder {
   const compiler::Graph& graph_;
   kernels::SessionScope& session_;
   const bool traced_;
+  std::vector<bool> fires_;
   std::vector<Operand> held_;  // Where the value of a constant or a loop invariant stays.
   const std::vector<kernels::Fusion> fusions_;
   std::vector<size_t> first_outputs_;  // By node, its place in `sharings_`.

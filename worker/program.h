@@ -36,6 +36,12 @@ struct Dereference {
 
 struct Edge {
   enum Kind : uint8_t { kPlain, kMergeData, kMergeControl };
+  // Most of a small loop's nodes only steer, so an edge does the work of two kinds of them.
+  enum Shortcut : uint8_t {
+    kNone,
+    kToNextIteration,  // It stands for a NextIteration too, and its target is in the next one.
+    kToExit,           // Its target waits for nothing else, and has nothing to do if it is dead.
+  };
 
   const Instruction* target;
   int32_t target_index;
@@ -43,6 +49,7 @@ struct Edge {
   int32_t slot;     // Negative if the target takes no value from this edge.
   int32_t readers;  // Of that slot, if it is shared.
   Kind kind;
+  Shortcut shortcut;
   bool moves;  // No later edge needs the value.
 };
 
