@@ -4,6 +4,7 @@
 #   make demo     runs a loop across three processes
 #   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
+#   make soak     runs a million steps, and then ten minutes of kills and freezes
 #   make bench    times the C++ library
 #   make gpu-checks  packs the checks that need a GPU, for carrying to a machine that has one
 #   make lint     runs the formatters' checks and the linters
@@ -13,7 +14,7 @@ JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
 
-.PHONY: all demo train bench test gpu-checks lint format clean
+.PHONY: all demo train bench soak test gpu-checks lint format clean
 .NOTPARALLEL:
 
 all:
@@ -33,6 +34,11 @@ train: all
 bench: all
 	$(BUILD) --target library_benchmark
 	build/bin/library_benchmark
+
+soak: all
+	$(BUILD) --target soak
+	build/bin/soak steps 1000000
+	build/bin/soak faults 600
 
 test:
 	@deploy/setup.sh build

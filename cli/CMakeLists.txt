@@ -1,9 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+list(FILTER sources EXCLUDE REGEX "/(main|operator_new)\\.cc$")
 add_library(graphmill_cli STATIC ${sources})
-target_link_libraries(graphmill_cli PUBLIC graphmill_client graphmill_master PRIVATE spdlog::spdlog prometheus-cpp::pull)
+target_link_libraries(graphmill_cli PUBLIC graphmill_client graphmill_master
+                      PRIVATE spdlog::spdlog prometheus-cpp::pull civetweb::civetweb-cpp)
 
-add_executable(graphmill main.cc)
+add_executable(graphmill main.cc operator_new.cc)
 target_link_libraries(graphmill graphmill_cli CLI11::CLI11)
 target_compile_definitions(graphmill PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/graph_file.h"
+#include "client/master_stub.h"
 #include "master/server.h"
 
 namespace graphmill::cli {
@@ -23,10 +25,20 @@ struct TaskFlags {
 StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag);
 
 // Which task of which cluster to be.
-StatusOr<master::ServerOptions> ChooseTask(const TaskFlags& flags);
+Status ChooseTask(const TaskFlags& flags, master::ServerOptions& options);
 
-// Serves until SIGTERM or SIGINT. Once the task listens, a line is written to `ready_fd`, which is then closed.
-Status Serve(master::ServerOptions options, std::optional<int> ready_fd, std::optional<int> metrics_port);
+struct ServeOptions {
+  master::ServerOptions server;
+  std::optional<int> ready_fd;  // Once the task listens, a line is written here, and it is closed.
+  std::optional<int> metrics_port;
+  bool public_metrics = false;
+  std::chrono::milliseconds drain = std::chrono::seconds(3);
+  std::chrono::milliseconds exit_when_idle{0};  // Zero for never.
+};
+
+// Serves until SIGTERM or SIGINT, or until it has been idle for long enough, and then drains. If a kernel is still
+// running a second after that, it ends the process rather than return.
+Status Serve(ServeOptions options);
 
 struct UpOptions {
   int workers = 1;
@@ -48,6 +60,7 @@ struct RunOptions {
   std::vector<Feed> feeds;
   std::vector<std::string> init_nodes;
   std::string target;  // Empty for a task inside this process.
+  client::Access access;
   std::optional<std::string> trace_file;
   bool soft_placement = false;
   int repeats = 0;

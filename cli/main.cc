@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/certs.h"
 #include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/log.h"
@@ -12,12 +13,14 @@
 #include "cli/stats.h"
 #include "cli/status.h"
 #include "client/master_stub.h"
+#include "common/memory.h"
 
 namespace graphmill::cli {
 namespace {
 
 constexpr int kUsageError = 2;
 constexpr int kMaxLocalTasks = 256;
+constexpr int64_t kLeastMemory = 64 << 20;
 
 int Complain(const Status& error, int exit_code) {
   std::cerr << "graphmill: " << error << "\n";
@@ -30,10 +33,36 @@ int ExitCode(const StatusOr<int>& code) { return code.ok() ? *code : ExitCode(co
 
 struct ServeFlags {
   TaskFlags task;
-  std::optional<int> ready_fd;
-  std::optional<int> metrics_port;
-  std::optional<double> stuck_seconds;
+  ServeOptions options;
 };
+
+CLI::Option* AddPort(CLI::App& command, const char* name, std::optional<int>& port, const char* help) {
+  return command.add_option(name, port, help)->type_name("PORT")->check(CLI::Range(1, 65535).description(""));
+}
+
+enum class Zero { kAllowed, kRefused };
+
+CLI::Option* AddSeconds(CLI::App& command, const char* name, std::chrono::milliseconds& time, Zero zero,
+                        const char* help) {
+  const auto set = [&time](double seconds) { time = std::chrono::milliseconds(std::llround(seconds * 1000)); };
+  const CLI::Validator positive = CLI::Range(0.1, 1e6);
+  return command.add_option_function<double>(name, set, help)
+      ->type_name("SECONDS")
+      ->check((zero == Zero::kAllowed ? positive | CLI::Range(0.0, 0.0) : positive).description(""));
+}
+
+// An empty variable in a script must not switch a guard off.
+std::string PathProblem(const std::string& path) { return path.empty() ? "the path is empty" : ""; }
+
+void AddSecurity(CLI::App& command, std::string& tls, bool& insecure, const char* insecure_help) {
+  CLI::Option* with_tls = command.add_option("--tls", tls, "Use mutual TLS, with this folder from `graphmill certs`");
+  with_tls->type_name("DIR")->check(PathProblem);
+  command.add_flag("--insecure", insecure, insecure_help)->excludes(with_tls);
+}
+
+void AddAccess(CLI::App& command, client::Access& access) {
+  AddSecurity(command, access.tls, access.insecure, "Allow plain text to another machine, or another user's port");
+}
 
 CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
   CLI::App& command =
@@ -43,15 +72,33 @@ CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
   command.add_option("--task", flags.task.index, "This task's index in its job")->type_name("N");
   command.add_option("--transport", "How tensors travel between tasks; both choices mean gRPC")
       ->check(CLI::IsMember({"auto", "grpc"}));
-  command.add_option("--ready-fd", flags.ready_fd, "Write a line to this descriptor once listening")->type_name("FD");
-  command.add_option("--metrics-port", flags.metrics_port, "Serve Prometheus metrics on this loopback port")
-      ->type_name("PORT")
-      ->check(CLI::Range(1, 65535).description(""));
-  command
-      .add_option("--stuck-after", flags.stuck_seconds,
-                  "Log a step that makes no progress for this long (60; 0 for never)")
-      ->type_name("SECONDS")
-      ->check((CLI::Range(0.1, 1e6) | CLI::Range(0.0, 0.0)).description(""));
+  ServeOptions& options = flags.options;
+  master::ServerOptions& server = options.server;
+  AddSecurity(command, server.tls, server.insecure, "Let in anybody who can reach the address, in plain text");
+  AddPort(command, "--loopback-port", server.loopback_port, "Also listen here without TLS, for this user's clients");
+  command.add_option("--data-dir", server.data_dir, "The one folder whose files graphs may read and write")
+      ->type_name("DIR")
+      ->check(PathProblem);
+  command.add_option_function<size_t>("--memory-limit", LimitMemory, "Use no more than this, such as 8G")
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Range(kLeastMemory, int64_t{INT64_MAX}).description(""));
+  AddSeconds(command, "--heartbeat-timeout", server.heartbeat_timeout, Zero::kRefused,
+             "Give up on a task that is silent for this long (10)");
+  AddSeconds(command, "--reclaim-after", server.reclaim_after, Zero::kRefused,
+             "Close a session whose client has been gone for this long (300)");
+  AddSeconds(command, "--stuck-after", server.stuck_after, Zero::kAllowed,
+             "Log a step that makes no progress for this long (60; 0 for never)");
+  AddSeconds(command, "--drain", options.drain, Zero::kAllowed, "On SIGTERM, give the steps in flight this long (3)");
+  AddSeconds(command, "--exit-when-idle", options.exit_when_idle, Zero::kRefused,
+             "Exit this long after the last session has ended")
+      ->expected(0, 1)
+      ->default_str("60");
+  command.add_option("--ready-fd", options.ready_fd, "Write a line to this descriptor once listening")->type_name("FD");
+  CLI::Option* metrics =
+      AddPort(command, "--metrics-port", options.metrics_port, "Serve Prometheus metrics on this loopback port");
+  command.add_flag("--public-metrics", options.public_metrics, "Let every user of this machine read them")
+      ->needs(metrics);
   command.footer(R"(Example:
   graphmill serve --cluster '{"worker": ["localhost:2222", "localhost:2223"]}' --job worker --task 0)");
   return command;
@@ -121,6 +168,7 @@ CLI::App& AddRun(CLI::App& app, RunOptions& options) {
       ->type_name("grpc://HOST:PORT")
       ->envname(kTargetVariable)
       ->check(TargetProblem);
+  AddAccess(command, options.access);
   command.add_option("--trace", options.trace_file, "Save the step's RunMetadata, and print where each node ran")
       ->type_name("FILE");
   command.add_flag("--soft-placement", options.soft_placement, "Use the CPU for nodes that ask for a missing device");
@@ -169,6 +217,7 @@ CLI::App& AddStatus(CLI::App& app, StatusOptions& options) {
       ->envname(kTargetVariable)
       ->required()
       ->check(TargetProblem);
+  AddAccess(command, options.access);
   command.add_flag("--json", options.json, "Print JSON, with nothing left out");
   command.footer("Example:\n  graphmill status --target grpc://localhost:2222");
   return command;
@@ -179,6 +228,23 @@ CLI::App& AddOps(CLI::App& app, OpsOptions& options) {
   command.add_option("NAME", options.patterns, "List only those with this in their name")->type_name("");
   command.add_flag("--markdown", options.markdown, "Print the manual's page");
   command.footer("Example:\n  graphmill ops conv pool");
+  return command;
+}
+
+CLI::App& AddCerts(CLI::App& app, CertsOptions& options) {
+  CLI::App& command = *app.add_subcommand("certs", "Make the certificates for a cluster that spans machines");
+  command.add_option("DIR", options.folder, "Where they go, and where the authority is kept")
+      ->required()
+      ->type_name("")
+      ->check(PathProblem);
+  command.add_option("--cluster", options.cluster, "The cluster whose hosts they are for")->type_name("JSON|FILE");
+  command.add_option("--host", options.hosts, "A further name, *.domain or IP address; may be repeated")
+      ->type_name("HOST")
+      ->allow_extra_args(false);
+  command.add_option("--days", options.days, "How long they are valid (365)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 3650).description(""));
+  command.footer("Example:\n  graphmill certs certs --cluster cluster.json");
   return command;
 }
 
@@ -200,6 +266,8 @@ int Main(int argc, char** argv) {
   const CLI::App& status = AddStatus(app, status_options);
   OpsOptions ops_options;
   const CLI::App& ops = AddOps(app, ops_options);
+  CertsOptions certs_options;
+  const CLI::App& certs = AddCerts(app, certs_options);
   app.footer("Example:\n  graphmill up --workers 3 -- graphmill run graph.pbtxt --fetch result");
 
   try {
@@ -210,14 +278,12 @@ int Main(int argc, char** argv) {
 
   LogToStandardError();
   if (serve) {
-    StatusOr<master::ServerOptions> task = ChooseTask(serve_flags.task);
-    if (!task.ok()) return Complain(task.status(), kUsageError);
-    if (serve_flags.stuck_seconds)
-      task->stuck_after = std::chrono::milliseconds(std::llround(*serve_flags.stuck_seconds * 1000));
-    return ExitCode(Serve(*std::move(task), serve_flags.ready_fd, serve_flags.metrics_port));
+    const Status chosen = ChooseTask(serve_flags.task, serve_flags.options.server);
+    return chosen.ok() ? ExitCode(Serve(std::move(serve_flags.options))) : Complain(chosen, kUsageError);
   }
   if (up) return ExitCode(Up(up_options));
   if (check) return ExitCode(CatchOutOfMemory([&] { return Check(check_options); }));
+  if (certs) return ExitCode(MakeCerts(certs_options));
   if (ops) return ExitCode(ListOps(ops_options));
   if (status) return ExitCode(ShowStatus(status_options));
   if (run) return ExitCode(CatchOutOfMemory([&] { return Run(run_options); }));

@@ -1,5 +1,6 @@
 #include "cli/metrics.h"
 
+#include <CivetServer.h>
 #include <prometheus/counter.h>
 #include <prometheus/exposer.h>
 #include <prometheus/gauge.h>
@@ -7,9 +8,13 @@
 #include <prometheus/registry.h>
 
 #include "master/master.h"
+#include "worker/sockets.h"
 
 namespace graphmill::cli {
 namespace {
+
+constexpr char kHost[] = "127.0.0.1";
+constexpr int kThreads = 2;
 
 // What is read off the task when it is asked for, and so costs its steps nothing.
 class Readings final : public prometheus::Collectable {
@@ -40,6 +45,21 @@ class Readings final : public prometheus::Collectable {
  private:
   master::Master& master_;
 };
+
+StatusOr<uid_t> UserBehind(const mg_request_info& request) {
+  GM_ASSIGN_OR_RETURN(const auto from, worker::Resolve(Cat(request.remote_addr, ":", request.remote_port)));
+  GM_ASSIGN_OR_RETURN(const auto to, worker::Resolve(Cat(kHost, ":", request.server_port)));
+  return worker::OwnerOfCaller(from.front(), to.front());
+}
+
+// Gives the status that it has answered with, or 0 to let the request through.
+int RefuseStrangers(mg_connection* connection) {
+  constexpr int kForbidden = 403;
+  const StatusOr<uid_t> user = UserBehind(*mg_get_request_info(connection));
+  if (user.ok() && worker::IsTrusted(*user)) return 0;
+  mg_send_http_error(connection, kForbidden, "Without --public-metrics, only the task's user and root may read these.");
+  return kForbidden;
+}
 
 }  // namespace
 
@@ -73,10 +93,12 @@ master::StepObserver Metrics::StepObserver() const {
   };
 }
 
-Status Metrics::Listen(int port, const master::Server& server) {
-  const std::string address = Cat("127.0.0.1:", port);
+Status Metrics::Listen(int port, bool for_all_users, const master::Server& server) {
+  const std::string address = Cat(kHost, ":", port);
+  CivetCallbacks callbacks;
+  if (!for_all_users) callbacks.begin_request = RefuseStrangers;
   try {
-    parts_->exposer = std::make_unique<prometheus::Exposer>(address);
+    parts_->exposer = std::make_unique<prometheus::Exposer>(address, kThreads, &callbacks);
   } catch (const std::runtime_error&) {
     return Unavailable("Cannot serve metrics on ", address, ". Is another process using that port?");
   }

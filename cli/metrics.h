@@ -15,8 +15,8 @@ class Metrics {
   // For ServerOptions::on_step_end. It may outlive this object.
   master::StepObserver StepObserver() const;
 
-  // The server must outlive this object.
-  Status Listen(int port, const master::Server& server);
+  // Only this user and root are answered, unless it is `for_all_users`. The server must outlive this object.
+  Status Listen(int port, bool for_all_users, const master::Server& server);
 
  private:
   struct Parts;

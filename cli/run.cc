@@ -70,7 +70,7 @@ StatusOr<Outcome> RunSteps(ModelFile model, const FedStep& step, const RunOption
   tensorflow::ConfigProto config;
   config.set_allow_soft_placement(options.soft_placement);
   config.set_isolate_session_state(IsSavedModel(options.model));  // Models use the same names for their variables.
-  const std::unique_ptr<Connection> session = std::move(model).Load(options.target, config);
+  const std::unique_ptr<Connection> session = std::move(model).Load(options.target, options.access, config);
   for (const std::string& node : options.init_nodes) {
     client::RunOnce(*session, {{.feeds = step.names.feeds, .targets = {node}}, step.feeds}, Cat("--init ", node));
   }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <initializer_list>
 
@@ -22,6 +23,12 @@ class SignalQueue {
     siginfo_t event{};
     TEMP_FAILURE_RETRY(sigwaitinfo(&signals_, &event));
     return event;
+  }
+
+  // Whether one comes within `patience`. It is taken.
+  bool Comes(std::chrono::nanoseconds patience) const {
+    const timespec timeout = {patience / std::chrono::seconds(1), (patience % std::chrono::seconds(1)).count()};
+    return sigtimedwait(&signals_, nullptr, &timeout) > 0;
   }
 
  private:

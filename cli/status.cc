@@ -7,7 +7,6 @@
 #include "cli/columns.h"
 #include "cli/files.h"
 #include "cli/units.h"
-#include "client/master_stub.h"
 #include "common/device_name.h"
 #include "master/step_text.h"
 
@@ -18,8 +17,8 @@ namespace {
 constexpr auto kPatience = std::chrono::milliseconds(1500);
 constexpr int kMostVariablesListed = 10;
 
-StatusOr<report::Task> Ask(const std::string& target) {
-  GM_ASSIGN_OR_RETURN(const auto stub, client::MasterStub::Connect(target));
+StatusOr<report::Task> Ask(const std::string& target, const client::Access& access) {
+  GM_ASSIGN_OR_RETURN(const auto stub, client::MasterStub::Connect(target, access));
   return stub.WithTimeout(kPatience).GetStatus();
 }
 
@@ -33,23 +32,24 @@ report::Task Unhealthy(const std::string& name, const std::string& address, cons
   return task;
 }
 
-report::Task AskPeer(const report::Peer& peer) {
-  StatusOr<report::Task> task = Ask("grpc://" + peer.address());
+report::Task AskPeer(const report::Peer& peer, const client::Access& access) {
+  StatusOr<report::Task> task = Ask("grpc://" + peer.address(), access);
   if (task.ok() && task->name() != peer.task()) task = Unavailable("The task there is ", task->name());
   return task.ok() ? *std::move(task) : Unhealthy(peer.task(), peer.address(), task.status());
 }
 
 // The target knows who the others are. They are asked directly and all at once, so that none holds up another.
-StatusOr<report::Cluster> Survey(const std::string& target) {
+StatusOr<report::Cluster> Survey(const std::string& target, const client::Access& access) {
   report::Cluster cluster;
-  const StatusOr<report::Task> first = Ask(target);
+  const StatusOr<report::Task> first = Ask(target, access);
   if (!first.ok()) {
     if (!absl::IsUnavailable(first.status()) && !absl::IsDeadlineExceeded(first.status())) return first.status();
     *cluster.add_tasks() = Unhealthy("", target.substr(target.find("//") + 2), first.status());
     return cluster;
   }
   std::vector<std::future<report::Task>> others;
-  for (const report::Peer& peer : first->peers()) others.push_back(std::async(std::launch::async, AskPeer, peer));
+  for (const report::Peer& peer : first->peers())
+    others.push_back(std::async(std::launch::async, AskPeer, peer, access));
   *cluster.add_tasks() = *first;
   for (std::future<report::Task>& other : others) *cluster.add_tasks() = other.get();
   std::ranges::sort(*cluster.mutable_tasks(), {}, [](const report::Task& task) {
@@ -109,7 +109,7 @@ std::string Json(const report::Cluster& cluster) {
 }  // namespace
 
 StatusOr<int> ShowStatus(const StatusOptions& options) {
-  GM_ASSIGN_OR_RETURN(const report::Cluster cluster, Survey(options.target));
+  GM_ASSIGN_OR_RETURN(const report::Cluster cluster, Survey(options.target, options.access));
   std::vector<std::string> texts;
   bool healthy = true;
   for (const report::Task& task : cluster.tasks()) {

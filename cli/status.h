@@ -2,12 +2,13 @@
 
 #include <string>
 
-#include "common/status.h"
+#include "client/master_stub.h"
 
 namespace graphmill::cli {
 
 struct StatusOptions {
   std::string target;
+  client::Access access;
   bool json = false;
 };
 

@@ -42,7 +42,9 @@ StatusOr<int> RunWithCommand(const UpOptions& options) {
   const SignalQueue signals{SIGTERM, SIGINT, SIGCHLD, kAbandonedSignal};
   GM_ASSIGN_OR_RETURN(LocalCluster cluster, StartCluster(options));
   LogInfo(Cat(kTargetVariable, "=", cluster.target()));
-  const client::ProcessOptions launch{.command = options.command, .environment = {{kTargetVariable, cluster.target()}}};
+  const client::ProcessOptions launch{
+      .command = options.command,
+      .environment = {{kTargetVariable, cluster.target()}, {client::Access::kTlsVariable, ""}}};
   GM_ASSIGN_OR_RETURN(const auto command, client::Process::Start(launch));
 
   ClusterSpec living = cluster.spec();

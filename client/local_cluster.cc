@@ -68,12 +68,13 @@ Status LocalCluster::StartTasks() {
 
 Status LocalCluster::Launch(const TaskId& id) {
   GM_ASSIGN_OR_RETURN(Pipe ready, Pipe::Open());
-  const ProcessOptions serve{
+  ProcessOptions serve{
       .command = {options_.program, "serve", "--ready-fd", Cat(ready.writer.number())},
       .environment = {{"TF_CONFIG", ToJson({spec_, id.job, id.index})}},
       .shared_descriptor = ready.writer.number(),
       .detach_from_terminal = true,
   };
+  serve.command.insert(serve.command.end(), options_.flags.begin(), options_.flags.end());
   Task& task = tasks_.at(id);
   GM_ASSIGN_OR_RETURN(task.process, Process::Start(serve));
   task.ready = std::move(ready.reader);

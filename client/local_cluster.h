@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/process.h"
 #include "common/cluster_spec.h"
@@ -16,6 +17,7 @@ struct LocalClusterOptions {
   std::map<std::string, int> jobs;    // How many tasks each has: {{"ps", 1}, {"worker", 2}}.
   std::string program = "graphmill";  // A path, or a name to look up in PATH.
   std::chrono::milliseconds start_timeout = std::chrono::seconds(30);
+  std::vector<std::string> flags;  // For every `graphmill serve`.
 };
 
 // A `graphmill serve` process for each task, on loopback ports. They log to our standard error, and end when this

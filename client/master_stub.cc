@@ -1,14 +1,18 @@
 #include "client/master_stub.h"
 
+#include <unistd.h>
+
 #include <mutex>
 #include <string>
 
-#include <grpcpp/create_channel.h>
+#include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/support/channel_arguments.h>
 
 #include "common/cluster_spec.h"
 #include "common/spin.h"
+#include "worker/dialler.h"
 
 namespace graphmill::client {
 namespace {
@@ -16,42 +20,52 @@ namespace {
 using google::protobuf::MessageLite;
 
 constexpr std::string_view kScheme = "grpc://";
-constexpr int kConnectTimeoutMs = 10'000;
-constexpr auto kProbeInterval = std::chrono::seconds(5);
-constexpr auto kProbeTimeout = std::chrono::seconds(10);
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);  // What gRPC really uses it for.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);                 // Inherit no other channel's back-off.
-  return grpc::CreateCustomChannel(Cat("dns:///", address), grpc::InsecureChannelCredentials(), arguments);
+// A channel, and how long its master may keep a call waiting without a sign of life.
+struct Line {
+  std::chrono::milliseconds probe_interval() const { return heartbeat_timeout / 3; }
+  std::chrono::milliseconds probe_timeout() const { return heartbeat_timeout - probe_interval(); }
+
+  std::shared_ptr<grpc::Channel> channel;
+  std::chrono::milliseconds heartbeat_timeout = Access().heartbeat_timeout;
+};
+
+constexpr char kFrozen[] = "it has stopped answering";
+
+StatusOr<worker::Dialler> DiallerFor(const Access& access) {
+  if (access.insecure && !access.tls.empty()) return InvalidArgument("A client cannot have both --tls and --insecure");
+  const char* variable = access.insecure ? nullptr : std::getenv(Access::kTlsVariable);
+  const std::string folder = access.tls.empty() && variable != nullptr ? variable : access.tls;
+  // Every user's tasks let root in.
+  if (folder.empty())
+    return worker::Dialler{.insecure = access.insecure, .any_owner = access.insecure || geteuid() == 0};
+  GM_ASSIGN_OR_RETURN(worker::Certificates tls, worker::Certificates::Read(folder));
+  return worker::Dialler{.tls = std::move(tls)};
 }
 
-grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
-                         const MessageLite& request, MessageLite& response, const Patience& patience);
+grpc::Status CallAndWait(const Line& line, const std::string& path, const MessageLite& request, MessageLite& response,
+                         const Patience& patience);
 
 // Any answer will do, even a refusal. gRPC's own keepalive would make TensorFlow's server hang up on a long step.
-bool Answers(const std::shared_ptr<grpc::Channel>& channel, const std::stop_token& stop) {
+bool Answers(const Line& line, const std::stop_token& stop) {
   tensorflow::CloseSessionResponse response;
-  const grpc::Status status = CallAndWait(channel, "/tensorflow.MasterService/CloseSession",
-                                          tensorflow::CloseSessionRequest(), response, {kProbeTimeout, stop});
+  const grpc::Status status = CallAndWait(line, "/tensorflow.MasterService/CloseSession",
+                                          tensorflow::CloseSessionRequest(), response, {line.probe_timeout(), stop});
   return status.error_code() != grpc::StatusCode::DEADLINE_EXCEEDED;
 }
 
-grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
-                         const MessageLite& request, MessageLite& response, const Patience& patience) {
+grpc::Status CallAndWait(const Line& line, const std::string& path, const MessageLite& request, MessageLite& response,
+                         const Patience& patience) {
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
   if (patience.timeout) context.set_deadline(std::chrono::system_clock::now() + *patience.timeout);
-  const auto call =
-      grpc::TemplatedGenericStub<MessageLite, MessageLite>(channel).PrepareUnaryCall(&context, path, request, &queue);
+  const auto call = grpc::TemplatedGenericStub<MessageLite, MessageLite>(line.channel)
+                        .PrepareUnaryCall(&context, path, request, &queue);
   call->StartCall();
   grpc::Status status;
   call->Finish(&response, &status, &status);
   const std::stop_callback on_stop(patience.stop, [&] { context.TryCancel(); });
-  const bool may_last = !patience.timeout || *patience.timeout > kProbeTimeout;
+  const bool may_last = !patience.timeout || *patience.timeout > line.probe_timeout();
   bool is_frozen = false;
   void* tag = nullptr;
   bool ok = false;
@@ -60,46 +74,65 @@ grpc::Status CallAndWait(const std::shared_ptr<grpc::Channel>& channel, const st
   };
   // A small step is answered sooner than a thread can sleep and wake.
   if (SpinBriefly([&] { return ends_by(gpr_inf_past(GPR_CLOCK_MONOTONIC)); })) return status;
-  while (!ends_by(std::chrono::system_clock::now() + kProbeInterval)) {
-    is_frozen = is_frozen || (may_last && !Answers(channel, patience.stop));
+  while (!ends_by(std::chrono::system_clock::now() + line.probe_interval())) {
+    is_frozen = is_frozen || (may_last && !Answers(line, patience.stop));
     if (is_frozen) context.TryCancel();
   }
-  return is_frozen && !status.ok() ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "The master has stopped answering")
-                                   : status;
+  return is_frozen && !status.ok() ? grpc::Status(grpc::StatusCode::UNAVAILABLE, kFrozen) : status;
 }
 
 }  // namespace
 
 class MasterStub::Connection {
  public:
-  explicit Connection(std::string address) : address_(std::move(address)), channel_(OpenChannel(address_)) {}
-  explicit Connection(std::shared_ptr<grpc::Channel> channel) : channel_(std::move(channel)) {}
+  Connection(std::string address, worker::Dialler dialler, std::chrono::milliseconds heartbeat_timeout)
+      : address_(std::move(address)), dialler_(std::move(dialler)), line_{nullptr, heartbeat_timeout} {}
+  explicit Connection(std::shared_ptr<grpc::Channel> channel) : line_{std::move(channel)} {}
 
   Status Call(std::string_view service, std::string_view method, const MessageLite& request, MessageLite& response,
               const Patience& patience) {
-    const std::shared_ptr<grpc::Channel> used = channel();
-    const grpc::Status result = CallAndWait(used, Cat("/", service, "/", method), request, response, patience);
+    const StatusOr<Line> used = LiveLine();
+    if (!used.ok()) return Unreachable(used.status());
+    const grpc::Status result = CallAndWait(*used, Cat("/", service, "/", method), request, response, patience);
     Status status(static_cast<absl::StatusCode>(result.error_code()), result.error_message());
     if (absl::IsUnimplemented(status) && status.message().empty()) {
       return Unimplemented("The target does not serve ", service, "/", method);
     }
     if (!absl::IsUnavailable(status) || address_.empty()) return status;
-
-    // A channel that has failed refuses calls until its back-off ends, even if the target is back.
-    const std::lock_guard lock(mutex_);
-    if (channel_ == used) channel_ = OpenChannel(address_);
-    return Prefixed(Cat(method, " on ", kScheme, address_), status);
+    if (status.message() == kFrozen) {
+      const std::lock_guard lock(mutex_);
+      if (line_.channel == used->channel) line_.channel = nullptr;
+      return Unreachable(status);
+    }
+    const bool is_masters_word = used->channel->GetState(false) == GRPC_CHANNEL_READY;
+    return is_masters_word ? status : Unreachable(dialler_.Explain(result.error_message()));
   }
 
  private:
-  std::shared_ptr<grpc::Channel> channel() {
+  // A channel that has lost its connection would make the next one unchecked, or only after a back-off.
+  StatusOr<Line> LiveLine() {
     const std::lock_guard lock(mutex_);
-    return channel_;
+    if (address_.empty()) return line_;
+    const auto state = line_.channel != nullptr ? line_.channel->GetState(false) : GRPC_CHANNEL_SHUTDOWN;
+    if (state == GRPC_CHANNEL_READY || state == GRPC_CHANNEL_CONNECTING) return line_;
+    grpc::ChannelArguments arguments;
+    // What gRPC really uses it for is the time that connecting may take.
+    arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, std::min<int64_t>(line_.probe_timeout().count(), INT_MAX));
+    arguments.SetInt(GRPC_ARG_CLIENT_IDLE_TIMEOUT_MS, INT_MAX);  // The connection shows the master that we live.
+    GM_ASSIGN_OR_RETURN(line_.channel, dialler_.Open(address_, arguments));
+    line_.channel->GetState(/*try_to_connect=*/true);
+    return line_;
+  }
+
+  Status Unreachable(const Status& why) const {
+    return {absl::IsNotFound(why) ? absl::StatusCode::kUnavailable : why.code(),
+            Cat("The master at ", kScheme, address_, " is unreachable: ", why.message())};
   }
 
   const std::string address_;  // Empty if the channel is the caller's.
+  const worker::Dialler dialler_;
   std::mutex mutex_;
-  std::shared_ptr<grpc::Channel> channel_;
+  Line line_;
 };
 
 Status MasterStub::CheckTarget(std::string_view target) {
@@ -108,9 +141,12 @@ Status MasterStub::CheckTarget(std::string_view target) {
   return valid.ok() ? valid : Prefixed(Cat("Target '", target, "'"), valid);
 }
 
-StatusOr<MasterStub> MasterStub::Connect(std::string_view target) {
+StatusOr<MasterStub> MasterStub::Connect(std::string_view target, const Access& access) {
   GM_RETURN_IF_ERROR(CheckTarget(target));
-  return MasterStub(std::make_shared<Connection>(std::string(target.substr(kScheme.size()))));
+  if (access.heartbeat_timeout.count() <= 0) return InvalidArgument("The heartbeat timeout must be positive");
+  GM_ASSIGN_OR_RETURN(worker::Dialler dialler, DiallerFor(access));
+  return MasterStub(std::make_shared<Connection>(std::string(target.substr(kScheme.size())), std::move(dialler),
+                                                 access.heartbeat_timeout));
 }
 
 MasterStub::MasterStub(std::shared_ptr<grpc::Channel> channel)

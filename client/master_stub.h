@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 
 #include "common/status.h"
@@ -22,9 +23,18 @@ struct Patience {
   std::stop_token stop;
 };
 
+// How to reach a master. SECURITY.md explains the first two.
+struct Access {
+  static constexpr char kTlsVariable[] = "GRAPHMILL_TLS";
+
+  std::string tls;  // The folder of the client's certificates. If empty, and not `insecure`, that variable names it.
+  bool insecure = false;
+  std::chrono::milliseconds heartbeat_timeout = std::chrono::seconds(15);
+};
+
 // The calls of tensorflow.MasterService, on our server or TensorFlow's. Each blocks until it has the answer, and is
 // sent once: a target that is down gives UNAVAILABLE at once, and the next call connects afresh. So does one that
-// has stopped answering, after 15 seconds.
+// has stopped answering, after the heartbeat timeout.
 // Thread-safe. Copies share one connection.
 class MasterStub {
  public:
@@ -32,7 +42,7 @@ class MasterStub {
   static Status CheckTarget(std::string_view target);
 
   // Nothing is contacted before the first call.
-  static StatusOr<MasterStub> Connect(std::string_view target);
+  static StatusOr<MasterStub> Connect(std::string_view target, const Access& access = {});
   explicit MasterStub(std::shared_ptr<grpc::Channel> channel);
 
   // A copy whose calls each give up with DEADLINE_EXCEEDED after `timeout`.

@@ -152,10 +152,10 @@ StatusOr<ModelFile> ModelFile::ReadSavedModel(const std::string& folder, const s
   return model;
 }
 
-std::unique_ptr<internal::Connection> ModelFile::Load(const std::string& target,
+std::unique_ptr<internal::Connection> ModelFile::Load(const std::string& target, const Access& access,
                                                       const tensorflow::ConfigProto& config) && {
-  auto session =
-      target.empty() ? internal::Connection::ToEmbedded(config) : internal::Connection::ToRemote(target, config);
+  auto session = target.empty() ? internal::Connection::ToEmbedded(config)
+                                : internal::Connection::ToRemote(target, access, config);
   session->Extend(graph);
   for (const FedStep& step : loading) RunOnce(*session, step, "Cannot load the model");
   return session;

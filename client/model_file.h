@@ -17,7 +17,8 @@ struct ModelFile {
 
   // A session that has been given the graph and has run `loading`. An empty target is a task inside this process.
   // Throws Error.
-  std::unique_ptr<internal::Connection> Load(const std::string& target, const tensorflow::ConfigProto& config) &&;
+  std::unique_ptr<internal::Connection> Load(const std::string& target, const Access& access,
+                                             const tensorflow::ConfigProto& config) &&;
 
   tensorflow::GraphDef graph;
   ModelSignatures signatures;

@@ -9,7 +9,7 @@ SavedModel::SavedModel(const std::string& folder, const SavedModelOptions& optio
   signatures_ = file.signatures;
   tensorflow::ConfigProto config = internal::ToConfig(options.session);
   config.set_isolate_session_state(true);
-  session_ = std::move(file).Load(options.target, config);
+  session_ = std::move(file).Load(options.target, internal::ToAccess(options.session), config);
 }
 
 std::map<std::string, Tensor> SavedModel::Run(const std::map<std::string, Operand>& inputs,

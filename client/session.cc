@@ -94,12 +94,17 @@ tensorflow::ConfigProto ToConfig(const SessionOptions& options) {
   return config;
 }
 
+client::Access ToAccess(const SessionOptions& options) {
+  return {options.tls, options.insecure, options.heartbeat_timeout};
+}
+
 }  // namespace internal
 
 namespace {
 
 using internal::Connection;
 using internal::Exporter;
+using internal::ToAccess;
 using internal::ToConfig;
 
 Tensor TensorFor(const Value& feed, const Operand& value) {
@@ -171,7 +176,8 @@ Session::Session(const Graph& graph, const SessionOptions& options)
     : state_(std::make_shared<internal::SessionState>(graph, Connection::ToEmbedded(ToConfig(options)))) {}
 
 Session::Session(std::string_view target, const Graph& graph, const SessionOptions& options)
-    : state_(std::make_shared<internal::SessionState>(graph, Connection::ToRemote(target, ToConfig(options)))) {}
+    : state_(std::make_shared<internal::SessionState>(
+          graph, Connection::ToRemote(target, ToAccess(options), ToConfig(options)))) {}
 
 Results Session::Run(const Values& wanted, const RunOptions& options) const {
   Values feeds;
@@ -205,11 +211,11 @@ std::vector<DeviceInfo> Session::ListDevices() const {
 void Session::Close() const { state_->Close(); }
 
 void Session::Reset(std::string_view target, const std::vector<std::string>& containers,
-                    const std::vector<std::string>& device_filters) {
+                    const std::vector<std::string>& device_filters, const SessionOptions& options) {
   tensorflow::ResetRequest request;
   request.mutable_container()->Add(containers.begin(), containers.end());
   request.mutable_device_filters()->Add(device_filters.begin(), device_filters.end());
-  ThrowIfError(ValueOrThrow(client::MasterStub::Connect(target)).Reset(request).status());
+  ThrowIfError(ValueOrThrow(client::MasterStub::Connect(target, ToAccess(options))).Reset(request).status());
 }
 
 }  // namespace graphmill

@@ -25,6 +25,11 @@ struct SessionOptions {
   bool isolate = false;                     // Its variables are its own, and end with it.
   std::vector<std::string> device_filters;  // The tasks that it may use, if not all.
   std::chrono::milliseconds timeout{0};     // For steps that set none. Zero is no limit.
+
+  // For a master in another process.
+  std::string tls;        // The folder of the client's certificates. By default GRAPHMILL_TLS names it, if it is set.
+  bool insecure = false;  // Allows plain text to another machine, or to another user's port.
+  std::chrono::milliseconds heartbeat_timeout{15'000};  // A master that stops answering for this long is UNAVAILABLE.
 };
 
 // A value for one step to use in place of what `target` would have been.
@@ -85,7 +90,7 @@ struct DeviceInfo {
 };
 
 // Runs steps of a graph, which may go on growing. Thread-safe. Failures throw Error, quoting the line that made the
-// node at fault. A master that dies, or stops answering for 15 seconds, is UNAVAILABLE.
+// node at fault. A master that dies, or stops answering, is UNAVAILABLE.
 class Session {
  public:
   // On a task of its own inside this process, /job:localhost/task:0.
@@ -111,9 +116,9 @@ class Session {
   void Close() const;
 
   // Empties containers of variables and queues, by default the unnamed one, on the tasks that match `device_filters`,
-  // by default all. Closes every session on that master.
+  // by default all. Closes every session on that master. Of `options`, only the way to reach it counts.
   static void Reset(std::string_view target, const std::vector<std::string>& containers = {},
-                    const std::vector<std::string>& device_filters = {});
+                    const std::vector<std::string>& device_filters = {}, const SessionOptions& options = {});
 
  private:
   std::shared_ptr<internal::SessionState> state_;

@@ -17,18 +17,25 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr auto kIdleLifetime = std::chrono::seconds(2);
+constexpr int kSweepsPerTrim = 5;
 
 class BufferPool {
  public:
-  void* Allocate(size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    if (std::vector<Idle>& idle = idle_[bytes]; !idle.empty()) {
-      void* buffer = idle.back().buffer;
-      idle.pop_back();
-      idle_bytes_ -= bytes;
-      RaisePeaks();
-      return buffer;
-    }
+  void* Reuse(size_t bytes) {
+    const auto lock = Lock();
+    std::vector<Idle>& idle = idle_[bytes];
+    if (idle.empty()) return nullptr;
+    void* buffer = idle.back().buffer;
+    idle.pop_back();
+    idle_bytes_ -= bytes;
+    RaisePeaks();
+    return buffer;
+  }
+
+  // A buffer is not resident until it is written, so HasRoomFor() alone would miss those that were just made.
+  void* Map(size_t bytes) {
+    if (!HasRoomFor(bytes)) return nullptr;
+    const auto lock = Lock();
     if (mapped_bytes_ + bytes > MemoryLimit() / 2) ReleaseIdleSince(Clock::now());
     if (mapped_bytes_ + bytes > MemoryLimit()) return nullptr;
     void* buffer = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -40,26 +47,31 @@ class BufferPool {
   }
 
   void Free(void* buffer, size_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const auto lock = Lock();
     if (idle_bytes_ + bytes > MemoryLimit() / 16) return Unmap(buffer, bytes);
     idle_[bytes].push_back({buffer, Clock::now()});
     idle_bytes_ += bytes;
     if (!std::exchange(sweeping_, true)) std::thread([this] { SweepUntilEmpty(); }).detach();
   }
 
+  void ReleaseIdle() {
+    const auto lock = Lock();
+    ReleaseIdleSince(Clock::now());
+  }
+
   size_t BytesInUse() {
-    const std::lock_guard lock(mutex_);
+    const auto lock = Lock();
     return mapped_bytes_ - idle_bytes_;
   }
 
   void AddMeter(std::atomic<size_t>& peak) {
-    const std::lock_guard lock(mutex_);
+    const auto lock = Lock();
     peaks_.push_back(&peak);
     RaisePeaks();
   }
 
   void RemoveMeter(std::atomic<size_t>& peak) {
-    const std::lock_guard lock(mutex_);
+    const auto lock = Lock();
     std::erase(peaks_, &peak);
   }
 
@@ -69,18 +81,28 @@ class BufferPool {
     Clock::time_point since;
   };
 
+  // The pool's own bookkeeping must not be what finds memory short, since that leads back here.
+  std::lock_guard<std::mutex> Lock() {
+    BeginNewWork();
+    return std::lock_guard(mutex_);
+  }
+
   void RaisePeaks() {
     for (std::atomic<size_t>* peak : peaks_) *peak = std::max<size_t>(*peak, mapped_bytes_ - idle_bytes_);
   }
 
   void SweepUntilEmpty() {
     for (bool more = true; more;) {
-      std::this_thread::sleep_for(kIdleLifetime / 2);
-      const std::lock_guard lock(mutex_);
-      ReleaseIdleSince(Clock::now() - kIdleLifetime);
-      more = sweeping_ = idle_bytes_ > 0;
+      for (int sweeps = 0; more && sweeps < kSweepsPerTrim; ++sweeps) more = Sweep();
+      malloc_trim(0);  // Large tensors came and went in messages, whose buffers have left holes in the heap.
     }
-    malloc_trim(0);  // Large tensors came and went in messages, whose buffers are idle now too.
+  }
+
+  bool Sweep() {
+    std::this_thread::sleep_for(kIdleLifetime / 2);
+    const auto lock = Lock();
+    ReleaseIdleSince(Clock::now() - kIdleLifetime);
+    return sweeping_ = idle_bytes_ > 0;
   }
 
   void ReleaseIdleSince(Clock::time_point cutoff) {
@@ -116,15 +138,14 @@ BufferPool& Pool() {
 }  // namespace
 
 void* AllocateLarge(size_t bytes) {
-  return bytes > MemoryLimit() ? nullptr : Pool().Allocate(RoundedBufferSize(bytes));
+  if (bytes > MemoryLimit()) return nullptr;
+  void* reused = Pool().Reuse(RoundedBufferSize(bytes));
+  return reused != nullptr ? reused : Pool().Map(RoundedBufferSize(bytes));
 }
 
 void FreeLarge(void* buffer, size_t bytes) { Pool().Free(buffer, RoundedBufferSize(bytes)); }
 
-size_t MemoryLimit() {
-  static const size_t limit = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return limit;
-}
+void ReleaseIdleBuffers() { Pool().ReleaseIdle(); }
 
 size_t LargeBytesInUse() { return Pool().BytesInUse(); }
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "common/memory.h"
+
 namespace graphmill {
 
 // Thrown for a buffer that the machine cannot hold. See CatchOutOfMemory().
@@ -34,8 +36,8 @@ void* AllocateLarge(size_t bytes);
 // Keeps the buffer for the next caller, and gives it back to the system if none comes within a few seconds.
 void FreeLarge(void* buffer, size_t bytes);
 
-// The most that large buffers may take together.
-size_t MemoryLimit();
+// Gives back at once the buffers that are being kept.
+void ReleaseIdleBuffers();
 
 // What the large buffers that are in use take together, with their sizes rounded up as the pool keeps them.
 size_t LargeBytesInUse();

@@ -19,7 +19,14 @@ constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kAlignedFromBytes = 512;
 
 [[noreturn, gnu::cold]] void ThrowOutOfMemory(DType dtype, const Shape& shape) {
-  throw OutOfMemory(Cat("cannot allocate a ", dtype, " tensor of shape ", shape));
+  throw OutOfMemory(
+      Cat("cannot allocate a ", dtype, " tensor of shape ", shape, " within the task's ", MemoryLimit() >> 20, " MiB"));
+}
+
+void* AllocateBlock(size_t bytes, DType dtype, const Shape& shape) {
+  void* block = HasRoomFor(bytes) ? std::malloc(bytes) : nullptr;
+  if (block == nullptr) ThrowOutOfMemory(dtype, shape);
+  return block;
 }
 
 const Shape& NoElements() {
@@ -68,8 +75,7 @@ Tensor::Tensor(DType dtype, const Shape& shape) {
   const int64_t bytes = size * element_bytes;
   const bool large = bytes >= kLargeBufferBytes;
   const size_t alignment = bytes >= kAlignedFromBytes ? kCacheLineBytes : alignof(std::max_align_t);
-  void* block = std::malloc(sizeof(Rep) + (large ? 0 : alignment + bytes));
-  if (block == nullptr) ThrowOutOfMemory(dtype, shape);
+  void* block = AllocateBlock(sizeof(Rep) + (large ? 0 : alignment + bytes), dtype, shape);
   std::byte* data = static_cast<std::byte*>(block) + sizeof(Rep);
   data += -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
   if (large && (data = static_cast<std::byte*>(AllocateLarge(bytes))) == nullptr) {
@@ -120,8 +126,7 @@ Tensor Tensor::Zeros(DType dtype, const Shape& shape, Device* device) {
 Tensor Tensor::View(int64_t offset, const Shape& shape) const {
   const int64_t count = shape.num_elements();
   assert(offset >= 0 && count >= 0 && offset + count <= size());
-  void* block = std::malloc(sizeof(Rep));
-  if (block == nullptr) ThrowOutOfMemory(dtype(), shape);
+  void* block = AllocateBlock(sizeof(Rep), dtype(), shape);
   Rep& owner = rep_->buffer();
   std::byte* data = rep_->data + offset * rep_->element_bytes;
   Tensor view;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <fstream>
 #include <mutex>
 #include <thread>
@@ -18,7 +19,7 @@
 namespace graphmill {
 namespace {
 
-constexpr auto kIdleLifetime = std::chrono::seconds(10);
+constexpr auto kIdleLifetime = std::chrono::seconds(1);
 
 // Set by a job that shared a kernel's work, since another such kernel usually follows at once.
 thread_local bool expects_more = false;
@@ -29,9 +30,9 @@ class ThreadPool {
   void Run(Job job) {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) {
+      backlog_.push_back(std::move(job));
       lock.unlock();
-      std::thread([this, first = std::move(job)]() mutable { Work(std::move(first)); }).detach();
-      return;
+      return StartThread();
     }
     // The thread that rested last has the warmest cache, and the others get to time out.
     Sleeper* sleeper = idle_.back();
@@ -48,12 +49,25 @@ class ThreadPool {
     std::atomic<bool> has_job = false;
   };
 
-  void Work(Job job) {
+  void StartThread() {
+    ++threads_;
+    try {
+      std::thread([this] { Work(); }).detach();
+    } catch (const std::system_error&) {
+      if (--threads_ == 0) throw;  // Otherwise the job waits for the next thread that is free.
+    }
+  }
+
+  void Work() {
     on_pool_thread = true;
     Sleeper self;
-    while (job != nullptr) {
-      Turn::Take(std::exchange(job, nullptr));
-      std::unique_lock lock(mutex_);
+    while (Job job = NextJob(self)) Turn::Take(std::move(job));
+    --threads_;
+  }
+
+  Job NextJob(Sleeper& self) {
+    std::unique_lock lock(mutex_);
+    if (backlog_.empty()) {
       self.has_job = false;
       idle_.push_back(&self);
       if (std::exchange(expects_more, false)) {
@@ -63,12 +77,17 @@ class ThreadPool {
         if (!SpinBriefly([&] { return lock.try_lock(); })) lock.lock();
       }
       if (!self.wake.wait_for(lock, kIdleLifetime, [&] { return self.job != nullptr; })) std::erase(idle_, &self);
-      job = std::exchange(self.job, nullptr);
+      return std::exchange(self.job, nullptr);
     }
+    Job job = std::move(backlog_.front());
+    backlog_.pop_front();
+    return job;
   }
 
   std::mutex mutex_;
   std::vector<Sleeper*> idle_;
+  std::deque<Job> backlog_;  // For threads that are starting, or that the system has refused.
+  std::atomic<int> threads_ = 0;
 };
 
 std::atomic<int> claimed_cores = 0;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "common/memory.h"
+
 namespace graphmill {
 namespace {
 
@@ -10,6 +12,7 @@ thread_local Turn* current_turn = nullptr;
 }  // namespace
 
 void Turn::Take(Job job, Job when_slow) {
+  BeginNewWork();
   Turn turn;
   turn.when_slow_ = std::move(when_slow);
   Turn* const outer = std::exchange(current_turn, &turn);
@@ -25,7 +28,10 @@ void Turn::Take(Job job, Job when_slow) {
 }
 
 void Turn::Flush() {
-  for (Job& flush : std::exchange(flushes_, {})) std::move(flush)();
+  for (Job& flush : std::exchange(flushes_, {})) {
+    BeginNewWork();
+    std::move(flush)();
+  }
 }
 
 void RunSoon(Job job) {

@@ -8,12 +8,20 @@ Footprint::~Footprint() {
   for (const auto& [peer, contact] : reached_) peer->Send(message);
 }
 
-Status Footprint::Reach(worker::Peer& peer, const worker::Contact& contact) {
+StatusOr<link::Register> Footprint::Reach(worker::Peer& peer, const worker::Contact& contact) {
   const std::lock_guard lock(mutex_);
   const worker::Contact& first = reached_.try_emplace(&peer, contact).first->second;
-  if (first.epoch == contact.epoch) return OkStatus();
-  return Aborted(peer.task(), first.incarnation == contact.incarnation ? " was cut off" : " has restarted",
-                 " since this session first used it, and has lost the session's state. Open a new session");
+  if (first.incarnation != contact.incarnation) {
+    return Aborted(
+        peer.task(),
+        " has restarted since this session first used it, and has lost the session's state. Open a new session");
+  }
+  link::Register request;
+  request.set_session(id_);
+  request.set_isolated(isolated_);
+  request.set_internal(internal_);
+  request.set_resumed(first.epoch != contact.epoch);
+  return request;
 }
 
 }  // namespace graphmill::master

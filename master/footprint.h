@@ -12,22 +12,26 @@ namespace graphmill::master {
 // plans have gone. Thread-safe.
 class Footprint {
  public:
-  Footprint(Home& home, bool isolated)
-      : id_(home.NewId()), isolated_(isolated), local_(home.worker.NewSession(isolated)) {}
+  Footprint(Home& home, bool isolated, bool internal)
+      : id_(home.NewId()),
+        isolated_(isolated),
+        internal_(internal),
+        local_(home.worker.NewSession(isolated, internal)) {}
   Footprint(const Footprint&) = delete;
   Footprint& operator=(const Footprint&) = delete;
   ~Footprint();
 
   uint64_t id() const { return id_; }
-  bool isolated() const { return isolated_; }
   const std::shared_ptr<kernels::SessionScope>& local() const { return local_; }
 
-  // Notes that the session uses `peer`. Fails with ABORTED if it did so over an earlier link, whose state is gone.
-  Status Reach(worker::Peer& peer, const worker::Contact& contact);
+  // Notes that the session uses `peer`, and gives the session's part of a request that registers a plan there. Fails
+  // with ABORTED if the task has restarted since the first time.
+  StatusOr<link::Register> Reach(worker::Peer& peer, const worker::Contact& contact);
 
  private:
   const uint64_t id_;
   const bool isolated_;
+  const bool internal_;
   const std::shared_ptr<kernels::SessionScope> local_;
   std::mutex mutex_;
   std::map<worker::Peer*, worker::Contact> reached_;

@@ -81,6 +81,7 @@ struct Home {
   Table<Step> steps;
   Table<Inspection> inspections;
   std::atomic<uint64_t> ids_given = 0;
+  std::atomic<bool> draining = false;  // No step may start.
 };
 
 }  // namespace graphmill::master

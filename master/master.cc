@@ -128,11 +128,8 @@ StatusOr<tf::CreateSessionResponse> Master::CreateSession(tf::CreateSessionReque
   GM_ASSIGN_OR_RETURN(const int64_t version,
                       session->Extend(std::move(*request.mutable_graph_def()), Session::kNoVersion));
   tf::CreateSessionResponse response;
-  response.set_session_handle(HandleOf(session->id()));
   response.set_graph_version(version);
-  const std::lock_guard lock(mutex_);
-  if (stopped_) return Unavailable(home_.task, " is stopping");
-  sessions_[response.session_handle()] = std::move(session);
+  GM_ASSIGN_OR_RETURN(*response.mutable_session_handle(), sessions_.Add(std::move(session)));
   return response;
 }
 
@@ -146,14 +143,7 @@ StatusOr<tf::ExtendSessionResponse> Master::ExtendSession(tf::ExtendSessionReque
 }
 
 StatusOr<tf::CloseSessionResponse> Master::CloseSession(tf::CloseSessionRequest& request) {
-  GM_ASSIGN_OR_RETURN(auto session, Find(request.session_handle()));
-  {
-    const std::lock_guard lock(mutex_);
-    sessions_.erase(request.session_handle());
-  }
-  session->Close(Cancelled("The session has been closed"));
-  // The client need not wait while a large graph is freed.
-  RunOnThread([hold = home_.loop.hold(), doomed = std::move(session)]() mutable { doomed = nullptr; });
+  GM_RETURN_IF_ERROR(sessions_.Close(request.session_handle(), Cancelled("The session has been closed")));
   return tf::CloseSessionResponse();
 }
 
@@ -230,8 +220,9 @@ Status Master::RunCallable(tf::RunCallableRequest& request, Later<tf::RunCallabl
 
 // A step on every task shows that they are all there, as programs that call this to wait for their cluster expect.
 Status Master::ListDevices(tf::ListDevicesRequest& request, Later<tf::ListDevicesResponse>& later) {
-  GM_ASSIGN_OR_RETURN(const auto session,
-                      request.session_handle().empty() ? Session::Open(home_, {}) : Find(request.session_handle()));
+  GM_ASSIGN_OR_RETURN(const auto session, request.session_handle().empty()
+                                              ? Session::Open(home_, {}, /*allow_internal_ops=*/true)
+                                              : Find(request.session_handle()));
   return RunOnEach(home_, session->tasks(), "NoOp", {}, later, [&home = home_, tasks = session->tasks()] {
     tf::ListDevicesResponse response;
     const worker::Contact own{.incarnation = home.incarnation,
@@ -246,7 +237,7 @@ Status Master::ListDevices(tf::ListDevicesRequest& request, Later<tf::ListDevice
 
 Status Master::Reset(tf::ResetRequest& request, Later<tf::ResetResponse>& later) {
   GM_ASSIGN_OR_RETURN(const std::vector<TaskId> tasks, FilterTasks(home_.cluster, request.device_filters()));
-  CloseAll(Cancelled("The session was closed by a Reset"));
+  sessions_.CloseAll(Cancelled("The session was closed by a Reset"));
   std::vector<std::string> containers = ToVector(request.container());
   if (containers.empty()) containers.emplace_back();  // The default one.
   return RunOnEach(home_, tasks, "_ClearContainers", {{"containers", containers}}, later,
@@ -257,10 +248,7 @@ Status Master::GetStatus(report::Request& /*request*/, Later<report::Task>& late
   BeforeSlowWork();
   report::Task task = Overview();
   std::vector<std::shared_ptr<kernels::SessionScope>> scopes = home_.worker.RegisteredSessions();
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [handle, session] : sessions_) scopes.push_back(session->local_scope());
-  }
+  for (const auto& session : sessions_.All()) scopes.push_back(session->local_scope());
   DescribeVariables(home_.worker.shared_resources(), scopes, task);
   Inspection::Start(home_, [task = std::move(task),
                             answer = std::move(later.answer)](std::vector<Inspection::Finding> findings) mutable {
@@ -272,19 +260,19 @@ Status Master::GetStatus(report::Request& /*request*/, Later<report::Task>& late
 
 report::Task Master::Overview() {
   report::Task task = DescribeTask(home_);
-  const std::lock_guard lock(mutex_);
-  for (const auto& [handle, session] : sessions_) task.add_sessions(handle);
+  for (const auto& session : sessions_.All()) task.add_sessions(HandleOf(session->id()));
   return task;
 }
 
+void Master::Drain() {
+  home_.draining = true;
+  stopping_.Cancel(Unavailable(home_.task, " is stopping"));
+}
+
 void Master::Stop() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopped_ = true;
-  }
+  Drain();
   const Status why = Unavailable(home_.task, " is stopping");
-  stopping_.Cancel(why);
-  CloseAll(why);
+  sessions_.Stop(why);
   for (const auto& step : home_.steps.All()) step->Fail(why);
 }
 
@@ -303,6 +291,13 @@ void Master::OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tens
     const Status why = Unavailable(message.link_lost().reason(), " (as seen from ", peer.task(), ")");
     for (const auto& step : home_.steps.All())
       step->OnLinkLost(peer, lost == home_.task ? nullptr : &home_.links[lost], why);
+  } else if (message.has_leaving()) {
+    const std::shared_ptr<worker::Peer> farewell(&peer, [](worker::Peer* leaver) {
+      link::Message answer;
+      answer.mutable_farewell();
+      leaver->Send(answer);
+    });
+    for (const auto& step : home_.steps.All()) step->KeepWhileNeeding(peer, farewell);
   } else {
     home_.worker.OnMessage(peer, message, std::move(value));
   }
@@ -314,21 +309,9 @@ void Master::OnLost(worker::Peer& peer, const Status& why) {
 }
 
 StatusOr<std::shared_ptr<Session>> Master::Find(const std::string& handle, int64_t request_id) {
-  const std::lock_guard lock(mutex_);
-  const auto found = sessions_.find(handle);
-  if (found == sessions_.end()) {
-    return Aborted("Session ", handle, " is not found: it has been closed, or ", home_.task,
-                   " has restarted or been reset. Open a new session");
-  }
-  GM_RETURN_IF_ERROR(found->second->AdmitOnce(request_id));
-  return found->second;
-}
-
-void Master::CloseAll(const Status& why) {
-  std::unique_lock lock(mutex_);
-  const auto closing = std::exchange(sessions_, {});
-  lock.unlock();
-  for (const auto& [handle, session] : closing) session->Close(why);
+  GM_ASSIGN_OR_RETURN(std::shared_ptr<Session> session, sessions_.Find(handle));
+  GM_RETURN_IF_ERROR(session->AdmitOnce(request_id));
+  return session;
 }
 
 }  // namespace graphmill::master

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
-#include "master/session.h"
+#include "master/session_table.h"
 
 namespace graphmill::master {
 
@@ -20,7 +18,9 @@ class Master final : public worker::PeerListener {
     kernels::Cancellation& abandoned;
   };
 
-  explicit Master(Home& home) : home_(home) {}
+  Master(Home& home, SessionTable& sessions) : home_(home), sessions_(sessions) {}
+
+  SessionTable& sessions() const { return sessions_; }
 
   StatusOr<tensorflow::CreateSessionResponse> CreateSession(tensorflow::CreateSessionRequest& request);
   StatusOr<tensorflow::ExtendSessionResponse> ExtendSession(tensorflow::ExtendSessionRequest& request);
@@ -44,10 +44,13 @@ class Master final : public worker::PeerListener {
   // The session with that handle. A request id that is not 0 is admitted only once.
   StatusOr<std::shared_ptr<Session>> Find(const std::string& handle, int64_t request_id = 0);
 
-  // Closes every session, and opens no more.
+  // Starts no more steps.
+  void Drain();
+  // Also fails those in flight, and closes every session.
   void Stop();
-  // Cancelled by Stop().
+  // Cancelled by either.
   kernels::Cancellation& stopping() { return stopping_; }
+  bool is_stopping() const { return home_.draining; }
 
   // What concerns the worker is passed on to it.
   void OnMessage(worker::Peer& peer, link::Message& message, StatusOr<Tensor> value) override;
@@ -56,13 +59,10 @@ class Master final : public worker::PeerListener {
  private:
   Status ContinuePartialRun(const std::shared_ptr<Session>& session, tensorflow::RunStepRequest& request,
                             std::vector<Tensor> feeds, Later<tensorflow::RunStepResponse>& later);
-  void CloseAll(const Status& why);
 
   Home& home_;
+  SessionTable& sessions_;
   kernels::Cancellation stopping_;
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Session>> sessions_;
-  bool stopped_ = false;
 };
 
 }  // namespace graphmill::master

@@ -2,6 +2,7 @@
 
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include "common/allocator.h"
 #include "common/printable.h"
 #include "common/turn.h"
 #include "protos/health.pb.h"
@@ -40,6 +41,9 @@ struct Exchange {
       return Refuse(
           ResourceExhausted("The answer is larger than the 2 GiB that one call can carry. Fetch less at a time"));
     }
+    if (size >= kLargeBufferBytes && !HasRoomFor(size)) {
+      return Refuse(ResourceExhausted("Out of memory: cannot hold an answer of ", size, " bytes"));
+    }
     call->stream.WriteAndFinish(Serialized(response, size), {}, grpc::Status::OK,
                                 loop.Tag([call = call](bool /*ok*/) {}));
   }
@@ -61,10 +65,19 @@ struct Exchange {
   bool errors_in_body = false;
 };
 
+// A session belongs to the connections over which its handle has travelled, in either direction.
+template <class Message>
+void NoteCaller(Master& master, const Message& message, const Exchange& exchange) {
+  if constexpr (requires { message.session_handle(); })
+    master.sessions().NoteCall(message.session_handle(), exchange.call->context.peer());
+}
+
 template <class Request, class Response>
 void Invoke(Master& master, StatusOr<Response> (Master::*method)(Request&), Request& request,
             const Exchange& exchange) {
-  exchange.Conclude(CatchOutOfMemory([&] { return (master.*method)(request); }));
+  const StatusOr<Response> response = CatchOutOfMemory([&] { return (master.*method)(request); });
+  if (response.ok()) NoteCaller(master, *response, exchange);
+  exchange.Conclude(response);
 }
 
 template <class Request, class Response>
@@ -88,17 +101,17 @@ void Invoke(Master& master, void (*method)(Master&, const Request&, const Exchan
 using grpc::health::v1::HealthCheckRequest;
 using Health = grpc::health::v1::HealthCheckResponse;
 
-Health HealthOf(const HealthCheckRequest& request) {
+Health HealthOf(const Master& master, const HealthCheckRequest& request) {
   Health health;
   const bool known = request.service().empty() || request.service() == "tensorflow.MasterService";
-  health.set_status(known ? Health::SERVING : Health::SERVICE_UNKNOWN);
+  health.set_status(!known ? Health::SERVICE_UNKNOWN : master.is_stopping() ? Health::NOT_SERVING : Health::SERVING);
   return health;
 }
 
 // gRPC's own health service would bring a second completion queue, and threads to poll it.
-void CheckHealth(Master& /*master*/, const HealthCheckRequest& request, const Exchange& exchange) {
-  const Health health = HealthOf(request);
-  if (health.status() == Health::SERVING) return exchange.Answer(health);
+void CheckHealth(Master& master, const HealthCheckRequest& request, const Exchange& exchange) {
+  const Health health = HealthOf(master, request);
+  if (health.status() != Health::SERVICE_UNKNOWN) return exchange.Answer(health);
   exchange.Refuse(NotFound("graphmill has no service '", request.service(), "'"));
 }
 
@@ -109,7 +122,7 @@ void WatchHealth(Master& master, const HealthCheckRequest& request, const Exchan
     health.set_status(Health::NOT_SERVING);
     exchange.Answer(health);
   };
-  const Health health = HealthOf(request);
+  const Health health = HealthOf(master, request);
   exchange.call->stream.Write(Serialized(health, health.ByteSizeLong()),
                               exchange.loop.Tag([&master, call = exchange.call, say_farewell](bool ok) {
                                 if (!ok) return;
@@ -127,9 +140,12 @@ template <class Request, auto kMethod>
 void Handle(Master& master, grpc::ByteBuffer& bytes, const Exchange& exchange) {
   if (bytes.Length() >= kSlowRequestBytes) BeforeSlowWork();
   Request request;
-  if (!grpc::SerializationTraits<Request>::Deserialize(&bytes, &request).ok()) {
-    return exchange.Refuse(InvalidArgument("The request is not a well-formed ", request.GetTypeName()));
-  }
+  const Status parsed = CatchOutOfMemory([&] {
+    const bool ok = grpc::SerializationTraits<Request>::Deserialize(&bytes, &request).ok();
+    return ok ? OkStatus() : InvalidArgument("The request is not a well-formed ", request.GetTypeName());
+  });
+  if (!parsed.ok()) return exchange.Refuse(parsed);
+  NoteCaller(master, request, exchange);
   Invoke(master, kMethod, request, exchange);
 }
 

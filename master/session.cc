@@ -54,7 +54,7 @@ Session::Session(Home& home, const tensorflow::ConfigProto& config, std::vector<
     : home_(home),
       log_placement_(config.log_device_placement()),
       default_timeout_(config.operation_timeout_in_ms()),
-      footprint_(std::make_shared<Footprint>(home, config.isolate_session_state())),
+      footprint_(std::make_shared<Footprint>(home, config.isolate_session_state(), allow_internal_ops)),
       graph_(allow_internal_ops),
       placer_(std::move(tasks), config.allow_soft_placement()) {}
 
@@ -63,6 +63,9 @@ StatusOr<int64_t> Session::Extend(tensorflow::GraphDef extension, int64_t versio
   const std::lock_guard lock(graph_mutex_);
   if (version != version_)
     return Aborted("The graph is at version ", version_, ", but the extension is for version ", version);
+  if (const int64_t nodes = int64_t{graph_.graph().size()} + extension.node_size(); nodes > kMaxNodes) {
+    return ResourceExhausted("The graph would have ", nodes, " nodes, and the limit is ", kMaxNodes);
+  }
   GM_RETURN_IF_ERROR(graph_.Extend(std::move(extension)));
   placer_.Extend(graph_.graph());
   return ++version_;

@@ -28,7 +28,8 @@ class Session {
     tensorflow::RunOptions options;
   };
 
-  // Refuses, by name, a setting that would change the meaning of the graph and is not supported.
+  // Refuses, by name, a setting that would change the meaning of the graph and is not supported. Only the master's own
+  // sessions allow internal ops.
   static StatusOr<std::shared_ptr<Session>> Open(Home& home, const tensorflow::ConfigProto& config,
                                                  bool allow_internal_ops = false);
 
@@ -72,6 +73,7 @@ class Session {
   void Close(const Status& why) { closed_->Cancel(why); }
 
  private:
+  static constexpr int64_t kMaxNodes = 10'000'000;
   static constexpr size_t kMaxCachedPlans = 256;
 
   struct Cached {

@@ -43,7 +43,14 @@ report::Step Step::Describe() {
   return step;
 }
 
+Status Step::CheckMayStart() const {
+  if (home_.draining) return Unavailable(home_.task, " is stopping");
+  if (home_.steps.size() < kMaxInFlight) return OkStatus();
+  return ResourceExhausted(home_.task, " is the master of ", kMaxInFlight, " steps in flight, which is its limit");
+}
+
 void Step::Start(std::shared_ptr<kernels::Cancellation> session_closed) {
+  if (const Status allowed = CheckMayStart(); !allowed.ok()) return Fail(allowed);
   std::unique_lock lock(mutex_);
   if (outcome_) return;
   const auto ticket = session_closed->Subscribe([self = shared_from_this()](const Status& why) { self->Fail(why); });
@@ -58,7 +65,7 @@ void Step::Start(std::shared_ptr<kernels::Cancellation> session_closed) {
   if (unreached_ == 0) return LaunchLocked();
   lock.unlock();
   for (int i = 0; i < plan_->peers().size(); ++i) {
-    plan_->peers()[i]->WhenUp([weak = weak_from_this(), i](StatusOr<worker::Contact> contact) {
+    plan_->peers()[i]->WhenUp(weak_from_this(), [weak = weak_from_this(), i](StatusOr<worker::Contact> contact) {
       if (const auto self = weak.lock()) self->OnReached(i, std::move(contact));
     });
   }
@@ -161,6 +168,11 @@ void Step::OnDone(const worker::Peer* peer, const Status& status, link::Trace* t
   Settle(std::move(lock));
 }
 
+void Step::KeepWhileNeeding(const worker::Peer& peer, const std::shared_ptr<void>& token) {
+  const std::lock_guard lock(mutex_);
+  if (!outcome_ && PositionOf(&peer) >= 0) kept_.push_back(token);
+}
+
 void Step::OnLinkLost(const worker::Peer& one, const worker::Peer* other, const Status& why) {
   if (PositionOf(&one) >= 0 && PositionOf(other) >= 0) Fail(why);
 }
@@ -183,6 +195,7 @@ void Step::Settle(std::unique_lock<std::mutex> lock) {
   if (outcome_ && session_closed_ != nullptr) {
     std::exchange(session_closed_, nullptr)->Unsubscribe(ticket_);
     home_.steps.Remove(id_);
+    kept_.clear();
   }
   std::vector<std::pair<Callback, StatusOr<Results>>> answers;
   std::erase_if(waiters_, [&](Waiter& waiter) {

@@ -21,6 +21,8 @@ class Step : public std::enable_shared_from_this<Step> {
   };
   using Callback = absl::AnyInvocable<void(StatusOr<Results>) &&>;
 
+  static constexpr size_t kMaxInFlight = 10'000;  // For each master.
+
   Step(Home& home, std::shared_ptr<StepPlan> plan, bool traced);
 
   const StepPlan& plan() const { return *plan_; }
@@ -48,6 +50,9 @@ class Step : public std::enable_shared_from_this<Step> {
   // A task has finished its share. `peer` is null for the master's own.
   void OnDone(const worker::Peer* peer, const Status& status, link::Trace* trace);
 
+  // Keeps `token` until the step ends, if it needs `peer`.
+  void KeepWhileNeeding(const worker::Peer& peer, const std::shared_ptr<void>& token);
+
   // The link between the two broke. `other` is null for the master's own task.
   void OnLinkLost(const worker::Peer& one, const worker::Peer* other, const Status& why);
 
@@ -60,6 +65,7 @@ class Step : public std::enable_shared_from_this<Step> {
     Callback callback;
   };
 
+  Status CheckMayStart() const;
   void OnReached(int peer, StatusOr<worker::Contact> contact);
   void LaunchLocked();
   void SetOutcomeLocked(const Status& outcome);
@@ -87,6 +93,7 @@ class Step : public std::enable_shared_from_this<Step> {
   std::vector<Tensor> fetched_;
   std::vector<StepTrace::Share> traces_;  // As `phases_`, if the step is traced.
   std::vector<Waiter> waiters_;
+  std::vector<std::shared_ptr<void>> kept_;
   std::shared_ptr<kernels::Cancellation> session_closed_;
   kernels::Cancellation::Ticket ticket_ = 0;
 };

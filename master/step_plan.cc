@@ -27,7 +27,7 @@ StepPlan::~StepPlan() {
   link::Message message;
   message.mutable_release()->set_plan(id_);
   for (size_t i = 0; i < peers_.size(); ++i) {
-    if (shares_[i + 1].registered) peers_[i]->Send(message);
+    if (shares_[i + 1].registered_in >= 0) peers_[i]->Send(message);
   }
 }
 
@@ -39,19 +39,17 @@ StatusOr<bool> StepPlan::TakesFeed(int index, const Tensor& value) const {
 }
 
 Status StepPlan::Register(int index, const worker::Contact& contact) {
-  GM_RETURN_IF_ERROR(footprint_->Reach(*peers_[index], contact));
   Share& share = shares_[index + 1];
-  if (share.registered) return OkStatus();
+  if (share.registered_in == contact.epoch) return OkStatus();
   const std::lock_guard lock(register_mutex_);
-  if (share.registered) return OkStatus();
+  if (share.registered_in == contact.epoch) return OkStatus();
   link::Message message;
   link::Register& request = *message.mutable_register_();
-  request.set_session(footprint_->id());
-  request.set_isolated(footprint_->isolated());
+  GM_ASSIGN_OR_RETURN(request, footprint_->Reach(*peers_[index], contact));
   request.set_plan(id_);
   GM_ASSIGN_OR_RETURN(*request.mutable_partition(), compiler::SerializePartition(*share.graph));
   peers_[index]->Send(message);
-  share.registered = true;
+  share.registered_in = contact.epoch;
   return OkStatus();
 }
 

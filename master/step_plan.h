@@ -46,7 +46,7 @@ class StepPlan {
   struct Share {
     TaskId task;
     std::shared_ptr<const compiler::Graph> graph;
-    std::atomic<bool> registered = false;
+    std::atomic<int64_t> registered_in = -1;  // The epoch of a link.
   };
 
   const uint64_t id_;

@@ -11,6 +11,7 @@ namespace {
 std::string ToText(const report::Wait& wait) {
   // Only the runtime's own ops start with an underscore, and their nodes mean nothing to the user.
   const std::string who = wait.op().starts_with('_') ? "" : Cat(wait.node(), " (", wait.op(), ") ");
+  if (wait.tensor().empty() && !wait.peer().empty()) return Cat("a loop waits for ", wait.peer(), " to catch up");
   if (wait.tensor().empty()) return Cat(who, "waits on the queue '", wait.resource(), "'");
   return Cat(who, "waits for ", wait.tensor(), " from ", wait.peer().empty() ? "the client" : wait.peer());
 }

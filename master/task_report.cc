@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <fstream>
-
 #include "common/allocator.h"
 #include "common/printable.h"
 #include "kernels/gpu/plugin.h"
@@ -11,13 +9,6 @@
 
 namespace graphmill::master {
 namespace {
-
-double ResidentBytes() {
-  double mapped_pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
 
 void Describe(const kernels::Variable& variable, report::Variable& proto) {
   proto.set_name(AsUtf8(variable.name().name));
@@ -40,7 +31,7 @@ report::Task DescribeTask(Home& home) {
   task.set_pid(getpid());
   task.set_uptime_seconds(SecondsSince(home.started));
   for (int gpu = compiler::kNoGpu; gpu < kernels::CountGpus(); ++gpu) task.add_devices(ToString(home.task.device(gpu)));
-  task.mutable_memory()->set_resident_bytes(ResidentBytes());
+  task.mutable_memory()->set_resident_bytes(static_cast<double>(ResidentBytes()));
   task.mutable_memory()->set_tensor_bytes(static_cast<double>(LargeBytesInUse()));
   task.mutable_memory()->set_limit_bytes(static_cast<double>(MemoryLimit()));
   for (const auto& [other, address] : home.cluster) {

@@ -52,6 +52,14 @@ foreach(folder master client cli)
   endif()
 endforeach()
 
+# `make soak` runs it for ten minutes, and the suite for a few seconds.
+add_executable(soak soak/soak.cc)
+target_link_libraries(soak graphmill::client)
+target_compile_definitions(soak PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>")
+add_dependencies(soak graphmill)
+add_test(NAME Soak.FindsNothingInAFewSeconds COMMAND soak faults 8)
+set_tests_properties(Soak.FindsNothingInAFewSeconds PROPERTIES TIMEOUT 120)
+
 if(TARGET placement_example)
   add_test(NAME Examples.PlacementShowsTheArrayWithItsFirstWrite COMMAND placement_example)
   set_tests_properties(

@@ -1,1 +1,1 @@
-graphmill_library(worker graphmill_compiler gRPC::grpc++ spdlog::spdlog)
+graphmill_library(worker graphmill_compiler gRPC::grpc++ OpenSSL::Crypto spdlog::spdlog)

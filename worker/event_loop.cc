@@ -10,6 +10,9 @@ namespace {
 
 // The next message, from a task or a busy client, often comes this soon, and waking for it would cost a third more.
 constexpr auto kSpin = std::chrono::microseconds(250);
+// But not after a long sleep, unless more follows: a heartbeat makes a few events, and then there is nothing again.
+constexpr auto kLongSleep = std::chrono::milliseconds(5);
+constexpr int kEventsOfAHeartbeat = 3;
 
 }  // namespace
 
@@ -35,13 +38,14 @@ void* EventLoop::Tag(absl::AnyInvocable<void(bool) &&> handler) { return new Eve
 void EventLoop::Discard(void* tag) { delete static_cast<Event*>(tag); }
 
 EventLoop::Timer EventLoop::After(std::chrono::milliseconds delay, Job job) {
-  auto timer = std::make_shared<grpc::Alarm>();
+  // gRPC would use an alarm that is destroyed just as it rings, so its tag keeps it.
+  const auto alarm = std::make_shared<grpc::Alarm>();
   const gpr_timespec when =
       gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_millis(delay.count(), GPR_TIMESPAN));
-  timer->Set(queue(), when, Tag([job = std::move(job)](bool rang) mutable {
+  alarm->Set(queue(), when, Tag([alarm, job = std::move(job)](bool rang) mutable {
                if (rang) std::move(job)();
              }));
-  return timer;
+  return {alarm.get(), [alarm](grpc::Alarm* dropped) { dropped->Cancel(); }};
 }
 
 void EventLoop::Poll() {
@@ -67,7 +71,13 @@ bool EventLoop::NextEvent(void*& tag, bool& ok) {
     status = queue_->AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
     return status != grpc::CompletionQueue::TIMEOUT;
   };
-  return SpinBriefly(poll, kSpin) ? status == grpc::CompletionQueue::GOT_EVENT : queue_->Next(&tag, &ok);
+  if (++events_since_sleep_ > kEventsOfAHeartbeat && SpinBriefly(poll, kSpin)) {
+    return status == grpc::CompletionQueue::GOT_EVENT;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const bool got = queue_->Next(&tag, &ok);
+  if (std::chrono::steady_clock::now() - start > kLongSleep) events_since_sleep_ = 0;
+  return got;
 }
 
 }  // namespace graphmill::worker

@@ -49,6 +49,7 @@ class EventLoop {
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   Hold own_hold_;
   const std::weak_ptr<void> hold_;
+  int64_t events_since_sleep_ = 0;  // Belongs to the thread that polls.
   std::promise<void> stopped_;
   const std::future<void> has_stopped_ = stopped_.get_future();
 };

@@ -10,6 +10,8 @@ constexpr int64_t kWorkInAWhile = 8192;
 constexpr int64_t kOutputBytesPerWork = 256;
 constexpr int64_t kCostlyInputBytesPerWork = 32;
 constexpr int64_t kCostlyFromInputBytes = int64_t{64} << 10;
+constexpr int64_t kBytesPerReceipt = int64_t{16} << 20;
+constexpr int64_t kBytesPerToken = 512;  // Beside its value, at the receiver.
 
 Tensor Take(const Instruction& instruction, Iteration& iteration, int input) {
   const Operand operand = instruction.operands[input];
@@ -124,8 +126,7 @@ void Interpreter::Fire(const Instruction& instruction, Iteration& iteration) {
       return Finish(instruction, iteration);
     case Role::kSend:
     case Role::kFetch:
-      Transmit(instruction, iteration, live);
-      return Finish(instruction, iteration);
+      return Transmit(instruction, iteration, live);
     case Role::kRecv:
     case Role::kFeed:
       return AwaitToken(instruction, iteration);
@@ -290,13 +291,28 @@ bool Interpreter::Merge(const Instruction& instruction, Iteration& iteration) {
   Tensor value = live && !instruction.operands.empty() ? Take(instruction, iteration, 0).Frozen() : Tensor();
   if (instruction.role == Role::kSend) {
     const int64_t sent = trace_ != nullptr ? Trace::Now() : 0;
-    host_.Send(*instruction.destination, {instruction.number, iteration.tag, !live, std::move(value), sent});
+    const bool wants_receipt = iteration.frame != &root_ && IsReceiptDue(instruction, value);
+    host_.Send(*instruction.destination,
+               {instruction.number, iteration.tag, !live, std::move(value), sent, 0, wants_receipt});
+    if (wants_receipt) return AwaitToken(instruction, iteration);
   } else if (live) {
     host_.Fetch(instruction.number, std::move(value));
   } else {
     Fail(instruction,
          InvalidArgument("Retval[", instruction.number, "] does not have value: it is in a branch that was not taken"));
   }
+  Finish(instruction, iteration);
+}
+
+// A loop that hears nothing back would run ahead of a slow receiver until that had no memory left. So now and then a
+// send does not finish until its token has been used, which holds its loop to `parallel_iterations` more. No token is
+// held back, and one task would keep to that same window, so this cannot deadlock.
+bool Interpreter::IsReceiptDue(const Instruction& send, const Tensor& value) {
+  int64_t& bytes = bytes_since_receipt_[send.number];
+  bytes += kBytesPerToken + (value.defined() ? ContentBytes(value, /*with_items=*/true) : 0);
+  if (bytes < kBytesPerReceipt) return false;
+  bytes = 0;
+  return true;
 }
 
 [[gnu::noinline]] void Interpreter::AwaitToken(const Instruction& instruction, Iteration& iteration) {
@@ -327,6 +343,8 @@ void Interpreter::Receive(Token token) {
 }
 
 void Interpreter::AcceptToken(const Instruction& instruction, Iteration& iteration, Token token) {
+  if (token.wants_receipt && instruction.role == Role::kRecv) [[unlikely]]
+    host_.Send(*instruction.destination, {token.edge, token.iteration});
   if (trace_ != nullptr && !token.dead && instruction.role == Role::kRecv)
     trace_->RecordTransfer(*instruction.node, token);
   if (!token.dead && instruction.num_outputs > 0) {

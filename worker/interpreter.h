@@ -83,6 +83,7 @@ class Interpreter {
   void Exit(const Instruction& instruction, Iteration& iteration, bool live);
   void FollowLoop(const Instruction& instruction, Iteration& iteration);
   void Transmit(const Instruction& instruction, Iteration& iteration, bool live);
+  bool IsReceiptDue(const Instruction& send, const Tensor& value);
   void AwaitToken(const Instruction& instruction, Iteration& iteration);
   void AcceptToken(const Instruction& instruction, Iteration& iteration, Token token);
 
@@ -111,8 +112,10 @@ class Interpreter {
   int64_t work_ = 0;         // In units of about one tiny kernel.
   int waiting_ = 0;          // Receives and kernels that the host will finish.
 
-  // Tokens and receives, whichever came first, by edge and iteration.
+  // Tokens and receives, whichever came first, by edge and iteration. A send waits for its receipt here too.
   absl::flat_hash_map<std::pair<int32_t, uint64_t>, std::variant<Token, Ready>> rendezvous_;
+  // By edge, for sends in loops.
+  absl::flat_hash_map<int32_t, int64_t> bytes_since_receipt_;
   // Kernels that wait, and on what.
   absl::flat_hash_map<std::pair<const Instruction*, const Iteration*>, ResourceHandle> blocked_;
   std::atomic<const Instruction*> latest_kernel_ = nullptr;

@@ -10,9 +10,9 @@ Peer& Links::operator[](const TaskId& task) {
   entry =
       std::make_unique<Peer>(self_, task, address != cluster_.end() ? std::optional(address->second) : std::nullopt);
   Peer& peer = *entry;
-  const bool closed = closed_;
   lock.unlock();
-  if (closed) peer.Close();
+  if (leaving_) peer.Leave();
+  if (closed_) peer.Close();
   return peer;
 }
 
@@ -20,14 +20,23 @@ void Links::Accept(std::shared_ptr<IncomingCall> call) {
   std::make_shared<Stream>(self_.loop, static_cast<Listener&>(*this))->Accept(std::move(call));
 }
 
+void Links::Leave() {
+  leaving_ = true;
+  for (Peer* peer : All()) peer->Leave();
+}
+
+bool Links::MayLeave() { return std::ranges::all_of(All(), &Peer::MayLeave); }
+
 void Links::Close() {
-  std::vector<Peer*> peers;
-  {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    for (const auto& [task, peer] : peers_) peers.push_back(peer.get());
-  }
-  for (Peer* peer : peers) peer->Close();
+  closed_ = true;
+  for (Peer* peer : All()) peer->Close();
+}
+
+std::vector<Peer*> Links::All() {
+  std::vector<Peer*> all;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [task, peer] : peers_) all.push_back(peer.get());
+  return all;
 }
 
 void Links::OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> /*value*/) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,7 +17,7 @@ class Peer;
 
 // What is known of a task while a link to it is up.
 struct Contact {
-  int64_t epoch = 0;  // Counts the links to it. What a master has registered with a task lasts for one.
+  int64_t epoch = 0;  // Counts the links to it. The plans that a master has registered with a task last for one.
   uint64_t incarnation = 0;
   int64_t memory_limit = 0;
   int gpus = 0;
@@ -40,7 +41,8 @@ class PeerListener {
 };
 
 // Another task, and the link to it. Whoever first needs the link dials, and both ends use it. If both dial at once,
-// each keeps to the streams that opened first, so that its own messages stay in order. Thread-safe.
+// each keeps to the streams that opened first, so that its own messages stay in order. A link over which
+// nothing comes for the shorter of its two tasks' heartbeat timeouts is lost. Thread-safe.
 class Peer final : private Stream::Listener {
  public:
   struct Self {
@@ -48,6 +50,8 @@ class Peer final : private Stream::Listener {
     uint64_t incarnation;
     EventLoop& loop;
     PeerListener& listener;
+    Dialler dialler;
+    std::chrono::milliseconds heartbeat_timeout;
   };
 
   // Without an address, the task can be reached only once it has dialled.
@@ -68,8 +72,9 @@ class Peer final : private Stream::Listener {
   }
 
   // Calls back once the link is up, maybe at once. Waits for a task that has never answered, since tasks start in any
-  // order, but fails for one that has gone.
-  void WhenUp(absl::AnyInvocable<void(StatusOr<Contact>) &&> callback);
+  // order, but fails for one that has gone, is stopping or refuses. The wait ends silently if `asker` does.
+  using Callback = absl::AnyInvocable<void(StatusOr<Contact>) &&>;
+  void WhenUp(std::weak_ptr<void> asker, Callback callback);
 
   // Does nothing while the link is down: such messages are about state that went with it.
   void Send(const link::Message& message);
@@ -80,21 +85,46 @@ class Peer final : private Stream::Listener {
   // Takes over a stream that the task has dialled, whose first message was `hello`.
   void Adopt(Stream& stream, const link::Hello& hello);
 
+  // As those of Links.
+  void Leave();
+  bool MayLeave();
+
   // Ends the link for good.
   void Close();
 
  private:
   enum Lane { kSmall, kBulk };
+  struct Waiter {
+    std::weak_ptr<void> asker;
+    Callback callback;
+  };
+  // What ends with a link.
+  struct Link {
+    std::vector<std::shared_ptr<Stream>> streams;
+    std::array<Stream*, 2> writers{};  // By lane. The link is up when the small lane has one.
+    std::vector<Parcel> unsent;
+    std::vector<Waiter> waiters;
+    EventLoop::Timer timer;               // For the next pulse or, while there are no streams, the next try.
+    std::optional<link::Hello> greeting;  // The task's first.
+    bool task_is_leaving = false;
+    bool said_farewell = false;
+  };
 
   void OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> value) override;
-  void OnClosed(Stream& stream, const std::string& why) override;
+  void OnClosed(Stream& stream, const Status& why) override;
 
-  Parcel Hello(bool bulk) const;
+  Parcel HelloLocked(bool bulk) const;
   Status CheckHello(const link::Hello& hello) const;
-  Status DialLocked(bool patient);
+  Status DialLocked();
+  void Redial();
   void Attach(Stream& stream, const link::Hello& hello);
-  // Drops the link, unless `culprit` is a stream of an earlier one.
-  void Lose(const Stream* culprit, std::string_view why);
+  void SayLeavingLocked();
+  std::chrono::milliseconds TimeoutLocked() const;
+  void SetPulseLocked();
+  void Pulse();
+  // Drops the link. If `why` is NOT_FOUND, nobody answered, and steps that wait for the task to start go on waiting.
+  void Lose(std::unique_lock<std::mutex> lock, const Status& why);
+  Status Unreachable(const Status& why) const;
   bool OwnsLocked(const Stream& stream) const;
 
   const Self& self_;
@@ -102,13 +132,12 @@ class Peer final : private Stream::Listener {
   const std::optional<std::string> address_;
 
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Stream>> streams_;
-  std::array<Stream*, 2> writers_{};  // By lane. The link is up when the small lane has one.
-  std::vector<Parcel> unsent_;
-  std::vector<absl::AnyInvocable<void(StatusOr<Contact>) &&>> waiters_;
+  Link link_;
   Contact contact_;
   Traffic traffic_;
   bool ever_up_ = false;
+  int tries_ = 0;  // To reach it for the first time.
+  bool leaving_ = false;
   bool closed_ = false;
 };
 

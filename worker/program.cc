@@ -128,9 +128,9 @@ class Program::Builder {
     }
     switch (node.role) {
       case Role::kSend:
+      case Role::kRecv:
         instruction.destination = &program_.destinations_.emplace_back(PeerOf(node));
         [[fallthrough]];
-      case Role::kRecv:
       case Role::kFeed:
       case Role::kFetch:
         instruction.number = static_cast<int32_t>(op.attr<int64_t>("edge"));

@@ -102,7 +102,7 @@ struct Instruction {
   kernels::Kernel kernel;
   const compiler::Node* node = nullptr;
   kernels::Gpu* gpu = nullptr;
-  const TaskId* destination = nullptr;  // Of a _Send.
+  const TaskId* destination = nullptr;  // Of a _Send, or of a _Recv's receipts.
 };
 
 // The step itself, or one loop.

@@ -14,12 +14,12 @@ struct IncomingCall {
   grpc::GenericServerContext context;
   grpc::GenericServerAsyncReaderWriter stream{&context};
   kernels::Cancellation abandoned;  // The caller has given up, or gone.
+  std::shared_ptr<void> token;      // Lets the server count the calls that are not over.
 };
 
 // The gRPC settings of both ends of a link.
 template <class SetOption>
 void ForEachTransportOption(SetOption set) {
-  set(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, -1);
   // A fixed, wide window. Probing for one costs a ping and its answer for each burst of messages.
   set(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   set(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20);

@@ -1,24 +1,24 @@
 #include "worker/stream.h"
 
-#include <grpcpp/create_channel.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/support/channel_arguments.h>
 
 #include "common/turn.h"
 
 namespace graphmill::worker {
 
-void Stream::Dial(const std::string& address, bool patient) {
+void Stream::Dial(const std::string& address, const Dialler& dialler) {
+  dialler_ = &dialler;
+  context_ = std::make_unique<grpc::ClientContext>();
+  RunSoon([self = shared_from_this(), &address] { self->Connect(address); });
+}
+
+void Stream::Connect(const std::string& address) {
   grpc::ChannelArguments arguments;
   ForEachTransportOption([&](const char* name, int value) { arguments.SetInt(name, value); });
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_DNS_ENABLE_SRV_QUERIES, 0);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
-  context_ = std::make_unique<grpc::ClientContext>();
-  context_->set_wait_for_ready(patient);
-  // With the scheme spelt out, a host named "unix" is a host.
-  grpc::GenericStub stub(grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(), arguments));
+  const StatusOr<std::shared_ptr<grpc::Channel>> channel = dialler_->Open(address, arguments);
+  if (!channel.ok()) return Close(channel.status());
+  grpc::GenericStub stub(*channel);
   dialled_ = stub.PrepareCall(context_.get(), kMethod, loop_.queue());
   dialled_->StartCall(loop_.Tag([self = shared_from_this()](bool ok) { ok ? self->Open() : self->OnRead(false); }));
 }
@@ -38,6 +38,7 @@ void Stream::Write(Parcel parcel) {
     const std::lock_guard lock(mutex_);
     if (closed_) return;
     outbox_.Add(std::move(parcel));
+    written_since_pulse_ = true;
     if (std::exchange(flush_due_, true)) return;
   }
   FlushSoon([self = shared_from_this()] { self->Flush(); });
@@ -59,6 +60,18 @@ void Stream::Flush() {
   accepted_ != nullptr ? accepted_->stream.Write(bytes, tag) : dialled_->Write(bytes, tag);
 }
 
+int Stream::Pulse() {
+  std::unique_lock lock(mutex_);
+  const bool idle = !std::exchange(written_since_pulse_, false) && !flush_due_;
+  lock.unlock();
+  if (idle) {
+    link::Message beat;
+    beat.mutable_beat();
+    Write(Parcel(beat));
+  }
+  return ++silent_pulses_;
+}
+
 void Stream::Cancel() { accepted_ != nullptr ? accepted_->context.TryCancel() : context_->TryCancel(); }
 
 void Stream::Read() {
@@ -68,10 +81,11 @@ void Stream::Read() {
 
 void Stream::OnRead(bool ok) {
   if (ok) {
+    silent_pulses_.store(0, std::memory_order_relaxed);
     received_.Dump(&slices_);
     received_.Clear();
     const auto deliver = [this](link::Message& message, StatusOr<Tensor> value) {
-      listener_->OnMessage(*this, message, std::move(value));
+      if (!message.has_beat()) listener_->OnMessage(*this, message, std::move(value));
     };
     for (const grpc::Slice& slice : slices_) {
       if (!violation_.ok()) break;
@@ -83,22 +97,24 @@ void Stream::OnRead(bool ok) {
   }
   if (accepted_ != nullptr) {
     Cancel();
-    return Close("the connection closed");
+    return Close(Unavailable("the connection closed"));
   }
   auto status = std::make_unique<grpc::Status>();
   grpc::Status* const written = status.get();
   dialled_->Finish(written, loop_.Tag([self = shared_from_this(), status = std::move(status)](bool /*ok*/) {
-    self->Close(status->error_message().empty() ? "the connection closed" : status->error_message());
+    const bool is_other_server = status->error_code() == grpc::StatusCode::UNIMPLEMENTED;
+    self->Close(is_other_server ? Unavailable("it is not a graphmill task")
+                                : self->dialler_->Explain(status->error_message()));
   }));
 }
 
-void Stream::Close(const std::string& why) {
+void Stream::Close(const Status& why) {
   {
     const std::lock_guard lock(mutex_);
     closed_ = true;
     outbox_ = Outbox();
   }
-  listener_->OnClosed(*this, violation_.ok() ? why : std::string(violation_.message()));
+  listener_->OnClosed(*this, violation_.ok() ? why : violation_);
 }
 
 }  // namespace graphmill::worker

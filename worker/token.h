@@ -18,6 +18,7 @@ struct Token {
   // In a traced step, each by the clock of the task where it happened.
   int64_t sent = 0;
   int64_t arrived = 0;
+  bool wants_receipt = false;  // Its sender's iteration does not end until it hears that this has been used.
 };
 
 }  // namespace graphmill::worker

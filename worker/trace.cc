@@ -86,7 +86,8 @@ std::string Label(const compiler::Graph& graph, const std::vector<Endpoint>& pro
   return Cat(node.name, " = ", node.op->name, "(", Join(inputs, ", "), ")");
 }
 
-// A list counts only if `with_items`: going through it at each of its writes would take quadratic time.
+}  // namespace
+
 int64_t ContentBytes(const Tensor& tensor, bool with_items) {
   if (IsPlain(tensor.dtype())) return tensor.bytes();
   int64_t bytes = 0;
@@ -99,8 +100,6 @@ int64_t ContentBytes(const Tensor& tensor, bool with_items) {
   }
   return bytes;
 }
-
-}  // namespace
 
 int64_t Trace::Now() { return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(); }
 

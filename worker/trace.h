@@ -15,6 +15,10 @@
 
 namespace graphmill::worker {
 
+// The bytes of a tensor's numbers or strings. A list counts only if `with_items`: going through it at each of its
+// writes would take quadratic time.
+int64_t ContentBytes(const Tensor& tensor, bool with_items);
+
 // What ran in one step on one task, and what it received. Most runs of a node differ from the one before only in
 // their times, so the rest is kept, and later put into words, once. Not thread-safe.
 class Trace {

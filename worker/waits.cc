@@ -27,6 +27,7 @@ void Describe(const Wait& wait, report::Wait& proto) {
     // The receive is the runtime's own, and means less to the user than a node that needs it.
     if (!wait.instruction->edges.empty()) node = wait.instruction->edges[0].target->node;
   }
+  if (node->role == Role::kSend && node == wait.instruction->node) proto.set_peer(ToString(PeerOf(*node)));
   if (wait.resource != nullptr) proto.set_resource(AsUtf8(wait.resource->name().name));
   proto.set_node(node->name);
   proto.set_op(node->op->name);

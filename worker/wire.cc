@@ -4,6 +4,7 @@
 
 #include "common/allocator.h"
 #include "common/tensor_proto.h"
+#include "common/turn.h"
 
 namespace graphmill::worker {
 namespace {
@@ -44,6 +45,7 @@ Parcel::Parcel(StepId step, const Token& token) {
   proto.set_iteration(token.iteration);
   proto.set_dead(token.dead);
   proto.set_sent(token.sent);
+  proto.set_wants_receipt(token.wants_receipt);
   if (token.value.defined()) ToProto(token.value, *proto.mutable_value(), &tail);
   for (const Tensor& tensor : tail) proto.set_tail_bytes(proto.tail_bytes() + tensor.bytes());
   head = WithLength(message);
@@ -76,7 +78,11 @@ void Outbox::Add(Parcel parcel) {
 void Outbox::SealGathered() {
   auto bytes = std::make_unique<std::string>(std::exchange(gathered_, {}));
   const std::string& view = *bytes;
-  slices_.push_back(Borrow(view.data(), view.size(), std::move(bytes)));
+  grpc::Slice whole = Borrow(view.data(), view.size(), std::move(bytes));
+  if (whole.size() <= kSliceBytes) return slices_.push_back(std::move(whole));
+  for (size_t offset = 0; offset < whole.size(); offset += kSliceBytes) {
+    slices_.push_back(whole.sub(offset, std::min<size_t>(offset + kSliceBytes, whole.size())));
+  }
 }
 
 grpc::ByteBuffer Outbox::TakeSome() {
@@ -101,6 +107,7 @@ Status Unpacker::Consume(std::span<const uint8_t> bytes, Handler handler) {
     if (part_ == Part::kMessage) {
       const uint8_t* message = Collect(bytes, message_bytes_);
       if (message == nullptr) return OkStatus();
+      if (message_bytes_ >= kSlowBytes) BeforeSlowWork();
       if (!message_.ParseFromArray(message, static_cast<int>(message_bytes_)))
         return InvalidArgument("a message is malformed");
       pieces_.clear();

@@ -6,8 +6,7 @@
 namespace graphmill::worker {
 namespace {
 
-// Tokens that wait this long for their step are of one whose master died before starting it here.
-constexpr auto kEarlyLifetime = std::chrono::minutes(10);
+constexpr auto kLeastEarlyLifetime = std::chrono::seconds(10);
 
 void ReportDone(Peer& master, StepId step, const Status& status, link::Trace* trace) {
   link::Message message;
@@ -31,11 +30,31 @@ void DropLater(T doomed) {
 
 }  // namespace
 
-std::shared_ptr<kernels::SessionScope> Worker::NewSession(bool isolated) const {
-  auto session = std::make_shared<kernels::SessionScope>();
+void Worker::Stop() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  sweep_timer_ = nullptr;
+  for (auto& [master, registered] : masters_) registered.reclaim_timer = nullptr;
+}
+
+std::shared_ptr<kernels::SessionScope> Worker::NewSession(bool isolated, bool internal) {
+  const std::shared_ptr<Clients> clients = internal ? nullptr : clients_;
+  if (clients != nullptr) ++clients->sessions;
+  std::shared_ptr<kernels::SessionScope> session(new kernels::SessionScope, [clients](kernels::SessionScope* ended) {
+    delete ended;
+    if (clients == nullptr) return;
+    clients->last_left = Clock::now();
+    --clients->sessions;
+  });
   session->device = device_;
+  session->files = files_;
   if (!isolated) session->shared = shared_resources_;
   return session;
+}
+
+Worker::Clock::duration Worker::TimeWithoutClients() const {
+  if (clients_->sessions > 0 || clients_->last_left.load() == Clock::time_point()) return {};
+  return Clock::now() - clients_->last_left.load();
 }
 
 void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> value) {
@@ -43,8 +62,9 @@ void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> valu
     case link::Message::kToken: {
       const link::Token& token = message.token();
       if (!value.ok()) return Abort(token.step(), Prefixed(Cat("Receiving from ", peer.task()), value.status()));
-      return Deliver(token.step(), {static_cast<int32_t>(token.edge()), token.iteration(), token.dead(),
-                                    *std::move(value), token.sent(), token.sent() != 0 ? Trace::Now() : 0});
+      return Deliver(token.step(),
+                     {static_cast<int32_t>(token.edge()), token.iteration(), token.dead(), *std::move(value),
+                      token.sent(), token.sent() != 0 ? Trace::Now() : 0, token.wants_receipt()});
     }
     case link::Message::kRegister:
       return Register(peer, *message.mutable_register_());
@@ -64,6 +84,7 @@ void Worker::OnMessage(Peer& peer, link::Message& message, StatusOr<Tensor> valu
     }
     case link::Message::kCloseSession: {
       const std::lock_guard lock(mutex_);
+      DropLater(masters_[&peer].unclaimed.extract(message.close_session().session()));
       return DropLater(masters_[&peer].sessions.extract(message.close_session().session()));
     }
     default:
@@ -78,9 +99,11 @@ void Worker::OnLost(Peer& peer, const Status& why) {
   std::vector<StepId> orphans;
   {
     const std::lock_guard lock(mutex_);
-    DropLater(masters_.extract(&peer));
+    SetAsideLocked(peer);
     // Only their masters know which steps need both tasks, and ours may be over here with its tokens lost.
-    for (const auto& [master, registered] : masters_) master->Send(news);
+    for (const auto& [master, registered] : masters_) {
+      if (master != &peer) master->Send(news);
+    }
     for (const auto& [step, running] : running_) {
       if (running.master == &peer) orphans.push_back(step);
     }
@@ -91,10 +114,28 @@ void Worker::OnLost(Peer& peer, const Status& why) {
 void Worker::Register(Peer& master, link::Register& request) {
   const std::lock_guard lock(mutex_);
   Registered& registered = masters_[&master];
+  const uint64_t incarnation = master.contact().incarnation;
+  if (std::exchange(registered.incarnation, incarnation) != incarnation)
+    DropLater(std::exchange(registered.unclaimed, {}));
+  registered.sessions.insert(registered.unclaimed.extract(request.session()));
+  if (request.resumed() && !registered.sessions.contains(request.session())) return;  // Its steps will say so.
   std::shared_ptr<kernels::SessionScope>& session = registered.sessions[request.session()];
-  if (session == nullptr) session = NewSession(request.isolated());
+  if (session == nullptr) session = NewSession(request.isolated(), request.internal());
   registered.plans[request.plan()] = std::make_shared<Plan>(
       session, [bytes = std::move(*request.mutable_partition())] { return compiler::ParsePartition(bytes); });
+}
+
+void Worker::SetAsideLocked(Peer& master) {
+  const auto found = masters_.find(&master);
+  if (found == masters_.end()) return;
+  Registered& registered = found->second;
+  DropLater(std::exchange(registered.plans, {}));
+  if (registered.sessions.empty() || stopped_) return;
+  registered.unclaimed.merge(registered.sessions);
+  registered.reclaim_timer = loop_.After(reclaim_after_, [this, &master] {
+    const std::lock_guard lock(mutex_);
+    DropLater(std::exchange(masters_[&master].unclaimed, {}));
+  });
 }
 
 void Worker::StartRegistered(Peer& master, const link::Start& request) {
@@ -107,7 +148,9 @@ void Worker::StartRegistered(Peer& master, const link::Start& request) {
   }
   if (plan == nullptr) {
     Forget(step, /*failed=*/true);
-    return ReportDone(master, step, Aborted(device_, " no longer knows this session. Open a new one"), nullptr);
+    return ReportDone(
+        master, step,
+        Aborted("The task was cut off for too long, and has lost the session's state. Open a new session"), nullptr);
   }
   StartFor(
       &master, step, std::move(plan), request.traced(),
@@ -129,6 +172,8 @@ void Worker::StartFor(const Peer* master, StepId step, std::shared_ptr<Plan> pla
   if (auto early = early_.extract(step)) {
     for (Token& token : early.mapped().tokens) executor->Deliver(std::move(token));
     if (!early.mapped().error.ok()) RunSoon([executor, error = early.mapped().error] { executor->Abort(error); });
+  } else if (failed_.contains(step)) {
+    RunSoon([executor] { executor->Abort(Unavailable("The step's start came too long after its first tensors")); });
   }
 }
 
@@ -177,6 +222,7 @@ std::vector<std::shared_ptr<kernels::SessionScope>> Worker::RegisteredSessions()
   const std::lock_guard lock(mutex_);
   for (const auto& [master, registered] : masters_) {
     for (const auto& [id, session] : registered.sessions) sessions.push_back(session);
+    for (const auto& [id, session] : registered.unclaimed) sessions.push_back(session);
   }
   return sessions;
 }
@@ -191,11 +237,23 @@ void Worker::Forget(StepId step, bool failed) {
 
 Worker::Early* Worker::EarlyLocked(StepId step) {
   if (failed_.contains(step)) return nullptr;
-  if (const Clock::time_point now = Clock::now(); now >= next_sweep_) {
-    absl::erase_if(early_, [&](const auto& entry) { return now - entry.second.since > kEarlyLifetime; });
-    next_sweep_ = now + kEarlyLifetime;
-  }
+  if (sweep_timer_ == nullptr) SetSweepLocked();
   return &early_[step];
+}
+
+// Tokens that wait through two sweeps are of a step whose master died, or was cut off, before starting it here.
+void Worker::SetSweepLocked() {
+  if (stopped_) return;
+  sweep_timer_ = loop_.After(std::max<std::chrono::milliseconds>(reclaim_after_, kLeastEarlyLifetime), [this] {
+    const std::lock_guard lock(mutex_);
+    absl::erase_if(early_, [&](auto& entry) {
+      const bool stale = std::exchange(entry.second.swept, true);
+      if (stale) failed_.Add(entry.first);
+      return stale;
+    });
+    sweep_timer_ = nullptr;
+    if (!early_.empty()) SetSweepLocked();
+  });
 }
 
 }  // namespace graphmill::worker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <map>
@@ -19,11 +20,24 @@ namespace graphmill::worker {
 // Thread-safe, and every method is quick.
 class Worker {
  public:
-  // Each step holds the loop, which must drain before the worker goes.
-  Worker(const TaskId& task, EventLoop& loop, Links& links)
-      : device_(ToString(task.cpu())), loop_(loop), links_(links) {}
+  // Each step holds the loop, which must drain before the worker goes. The sessions of a master whose link is lost are
+  // kept for `reclaim_after`, in case it was only cut off.
+  Worker(const TaskId& task, EventLoop& loop, Links& links, kernels::FileAccess files,
+         std::chrono::milliseconds reclaim_after)
+      : device_(ToString(task.cpu())),
+        loop_(loop),
+        links_(links),
+        files_(std::move(files)),
+        reclaim_after_(reclaim_after) {}
 
-  std::shared_ptr<kernels::SessionScope> NewSession(bool isolated) const;
+  // Must be called before the loop drains.
+  void Stop();
+
+  // An `internal` session is a master's own, and no client's.
+  std::shared_ptr<kernels::SessionScope> NewSession(bool isolated, bool internal);
+
+  // How long it is since the last client's session here ended. Zero while there is one, and before the first.
+  std::chrono::steady_clock::duration TimeWithoutClients() const;
 
   // `outlets` needs no `send`.
   void Start(StepId step, std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets) {
@@ -48,10 +62,20 @@ class Worker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // What the master of another task has registered. It lasts as long as the link.
+  using Sessions = absl::flat_hash_map<uint64_t, std::shared_ptr<kernels::SessionScope>>;
+
+  // What the master of another task has registered.
   struct Registered {
-    absl::flat_hash_map<uint64_t, std::shared_ptr<kernels::SessionScope>> sessions;
+    Sessions sessions;
     absl::flat_hash_map<uint64_t, std::shared_ptr<Plan>> plans;
+    // The sessions of earlier links, until they are resumed, the timer rings or the master proves to have restarted.
+    Sessions unclaimed;
+    EventLoop::Timer reclaim_timer;
+    uint64_t incarnation = 0;
+  };
+  struct Clients {
+    std::atomic<int> sessions = 0;
+    std::atomic<Clock::time_point> last_left;
   };
   struct Running {
     std::shared_ptr<Executor> executor;
@@ -59,28 +83,34 @@ class Worker {
   };
   // What has come for a step that has not started.
   struct Early {
-    Clock::time_point since = Clock::now();
+    bool swept = false;
     std::vector<Token> tokens;
     Status error;
   };
 
   void Register(Peer& master, link::Register& request);
+  void SetAsideLocked(Peer& master);
   void StartRegistered(Peer& master, const link::Start& request);
   void StartFor(const Peer* master, StepId step, std::shared_ptr<Plan> plan, bool traced, StepOutlets outlets);
   void Forget(StepId step, bool failed);
   // Null if the step has failed.
   Early* EarlyLocked(StepId step);
+  void SetSweepLocked();
 
   const std::string device_;
   EventLoop& loop_;
   Links& links_;
+  const kernels::FileAccess files_;
+  const std::chrono::milliseconds reclaim_after_;
+  const std::shared_ptr<Clients> clients_ = std::make_shared<Clients>();
   const std::shared_ptr<kernels::ResourceStore> shared_resources_ = std::make_shared<kernels::ResourceStore>();
 
   std::mutex mutex_;
   std::map<Peer*, Registered> masters_;
   absl::flat_hash_map<StepId, Running> running_;
   absl::flat_hash_map<StepId, Early> early_;
-  Clock::time_point next_sweep_;
+  EventLoop::Timer sweep_timer_;
+  bool stopped_ = false;
   RecentIds failed_;  // Only a step that failed leaves tokens on their way.
 };
 

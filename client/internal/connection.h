@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client/master_stub.h"
 #include "common/tensor.h"
 #include "compiler/extract.h"
 #include "protos/master.pb.h"
@@ -18,6 +19,7 @@ struct SessionOptions;
 namespace graphmill::internal {
 
 tensorflow::ConfigProto ToConfig(const SessionOptions& options);
+client::Access ToAccess(const SessionOptions& options);
 
 // One open session on a master, which is closed on destruction. Thread-safe, but for Extend(). Throws Error.
 class Connection {
@@ -30,7 +32,8 @@ class Connection {
   using Step = std::function<StatusOr<std::vector<Tensor>>(std::vector<Tensor> feeds, const Options& options,
                                                            tensorflow::StepStats* trace)>;
 
-  static std::unique_ptr<Connection> ToRemote(std::string_view target, const tensorflow::ConfigProto& config);
+  static std::unique_ptr<Connection> ToRemote(std::string_view target, const client::Access& access,
+                                              const tensorflow::ConfigProto& config);
   static std::unique_ptr<Connection> ToEmbedded(const tensorflow::ConfigProto& config);
 
   virtual ~Connection() = default;

@@ -18,8 +18,7 @@ constexpr auto kPatienceInClosing = std::chrono::seconds(2);
 
 class RemoteConnection final : public Connection {
  public:
-  RemoteConnection(std::string_view target, const tf::ConfigProto& config)
-      : stub_(ValueOrThrow(client::MasterStub::Connect(target))) {
+  RemoteConnection(client::MasterStub master, const tf::ConfigProto& config) : stub_(std::move(master)) {
     tf::CreateSessionRequest request;
     *request.mutable_config() = config;
     const tf::CreateSessionResponse response = ValueOrThrow(stub_.CreateSession(request));
@@ -95,8 +94,9 @@ class RemoteConnection final : public Connection {
 
 }  // namespace
 
-std::unique_ptr<Connection> Connection::ToRemote(std::string_view target, const tf::ConfigProto& config) {
-  return std::make_unique<RemoteConnection>(target, config);
+std::unique_ptr<Connection> Connection::ToRemote(std::string_view target, const client::Access& access,
+                                                 const tf::ConfigProto& config) {
+  return std::make_unique<RemoteConnection>(ValueOrThrow(client::MasterStub::Connect(target, access)), config);
 }
 
 }  // namespace graphmill::internal

@@ -32,7 +32,7 @@ class Command : public FromAShell {
 
 TEST_F(Command, ExplainsItself) {
   EXPECT_THAT(Shell("graphmill --version"), ContainsRegex("^graphmill [0-9.]+\nexit 0"));
-  for (const char* command : {"", "serve", "up", "run", "check", "status"}) {
+  for (const char* command : {"", "serve", "up", "run", "check", "status", "certs"}) {
     EXPECT_THAT(Shell(Cat("graphmill ", command, " --help")), Says(Cat("Example:\n  graphmill ", command), 0));
   }
 }
@@ -45,6 +45,12 @@ TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
       {"graphmill serve --transport pigeon", "--transport: pigeon", 2},
       {"graphmill serve --stuck-after -1", "--stuck-after", 2},
       {"graphmill serve --metrics-port 70000", "--metrics-port", 2},
+      {"graphmill serve --heartbeat-timeout 0", "--heartbeat-timeout", 2},
+      {"graphmill serve --memory-limit 1k", "--memory-limit", 2},
+      {"graphmill serve --tls certs --insecure", "excludes", 2},
+      {"graphmill serve --data-dir ''", "the path is empty", 2},
+      {"graphmill certs certs", "--cluster or --host", 1},
+      {"graphmill certs certs --host a,DNS:b", "neither a host name nor an IP address", 1},
       {"graphmill status", "--target is required", 2},
       {"graphmill serve --cluster absent.json", "absent.json: No such file", 2},
       {R"(graphmill serve --cluster '{"ps": [7]}')", "--cluster: cluster.ps[0]", 2},

@@ -178,7 +178,7 @@ TEST(Cluster, AFrozenMasterIsUnavailableToo) {
   client::LocalCluster cluster = Must(client::LocalCluster::Start({{{"worker", 1}}, GRAPHMILL_PROGRAM}));
   const Graph graph;
   const Value endless = CountForEver();
-  const Session session(cluster.target(), graph);
+  const Session session(cluster.target(), graph, {.heartbeat_timeout = std::chrono::seconds(2)});
   cluster.process({"worker", 0}).Signal(SIGSTOP);
   EXPECT_THAT([&] { session.Run(endless); }, Throws(StatusCode::kUnavailable, "stopped answering"));
   cluster.Kill({"worker", 0});
