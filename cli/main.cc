@@ -70,10 +70,13 @@ CLI::App& AddServe(CLI::App& app, ServeFlags& flags) {
   command.add_option("--cluster", flags.task.cluster, "The addresses of each job's tasks")->type_name("JSON|FILE");
   command.add_option("--job", flags.task.job, "The job that this task belongs to")->type_name("NAME");
   command.add_option("--task", flags.task.index, "This task's index in its job")->type_name("N");
-  command.add_option("--transport", "How tensors travel between tasks; both choices mean gRPC")
-      ->check(CLI::IsMember({"auto", "grpc"}));
   ServeOptions& options = flags.options;
   master::ServerOptions& server = options.server;
+  command
+      .add_option("--transport", server.shares_memory, "auto shares memory with tasks on this host, and grpc does not")
+      ->transform(CLI::IsMember({"auto", "grpc"}).description("") &
+                  CLI::Transformer({{"auto", "true"}, {"grpc", "false"}}).description(""))
+      ->type_name("auto|grpc");
   AddSecurity(command, server.tls, server.insecure, "Let in anybody who can reach the address, in plain text");
   AddPort(command, "--loopback-port", server.loopback_port, "Also listen here without TLS, for this user's clients");
   command.add_option("--data-dir", server.data_dir, "The one folder whose files graphs may read and write")

@@ -7,7 +7,6 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/support/channel_arguments.h>
 
 #include "common/cluster_spec.h"
@@ -17,9 +16,8 @@
 namespace graphmill::client {
 namespace {
 
-using google::protobuf::MessageLite;
-
 constexpr std::string_view kScheme = "grpc://";
+constexpr std::string_view kService = "tensorflow.MasterService";
 
 // A channel, and how long its master may keep a call waiting without a sign of life.
 struct Line {
@@ -43,24 +41,24 @@ StatusOr<worker::Dialler> DiallerFor(const Access& access) {
   return worker::Dialler{.tls = std::move(tls)};
 }
 
-grpc::Status CallAndWait(const Line& line, const std::string& path, const MessageLite& request, MessageLite& response,
-                         const Patience& patience);
+grpc::Status CallAndWait(const Line& line, const std::string& path, const grpc::ByteBuffer& request,
+                         grpc::ByteBuffer& response, const Patience& patience);
 
 // Any answer will do, even a refusal. gRPC's own keepalive would make TensorFlow's server hang up on a long step.
 bool Answers(const Line& line, const std::stop_token& stop) {
-  tensorflow::CloseSessionResponse response;
-  const grpc::Status status = CallAndWait(line, "/tensorflow.MasterService/CloseSession",
-                                          tensorflow::CloseSessionRequest(), response, {line.probe_timeout(), stop});
+  grpc::ByteBuffer response;
+  const grpc::Status status =
+      CallAndWait(line, "/tensorflow.MasterService/CloseSession", *master::ToBytes(tensorflow::CloseSessionRequest()),
+                  response, {line.probe_timeout(), stop});
   return status.error_code() != grpc::StatusCode::DEADLINE_EXCEEDED;
 }
 
-grpc::Status CallAndWait(const Line& line, const std::string& path, const MessageLite& request, MessageLite& response,
-                         const Patience& patience) {
+grpc::Status CallAndWait(const Line& line, const std::string& path, const grpc::ByteBuffer& request,
+                         grpc::ByteBuffer& response, const Patience& patience) {
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
   if (patience.timeout) context.set_deadline(std::chrono::system_clock::now() + *patience.timeout);
-  const auto call = grpc::TemplatedGenericStub<MessageLite, MessageLite>(line.channel)
-                        .PrepareUnaryCall(&context, path, request, &queue);
+  const auto call = grpc::GenericStub(line.channel).PrepareUnaryCall(&context, path, request, &queue);
   call->StartCall();
   grpc::Status status;
   call->Finish(&response, &status, &status);
@@ -89,8 +87,8 @@ class MasterStub::Connection {
       : address_(std::move(address)), dialler_(std::move(dialler)), line_{nullptr, heartbeat_timeout} {}
   explicit Connection(std::shared_ptr<grpc::Channel> channel) : line_{std::move(channel)} {}
 
-  Status Call(std::string_view service, std::string_view method, const MessageLite& request, MessageLite& response,
-              const Patience& patience) {
+  Status Call(std::string_view service, std::string_view method, const grpc::ByteBuffer& request,
+              grpc::ByteBuffer& response, const Patience& patience) {
     const StatusOr<Line> used = LiveLine();
     if (!used.ok()) return Unreachable(used.status());
     const grpc::Status result = CallAndWait(*used, Cat("/", service, "/", method), request, response, patience);
@@ -165,15 +163,19 @@ MasterStub MasterStub::WithStopToken(std::stop_token stop) const {
 }
 
 template <class Response>
-StatusOr<Response> MasterStub::Call(std::string_view method, const MessageLite& request) const {
+StatusOr<Response> MasterStub::Call(std::string_view service, std::string_view method,
+                                    const StatusOr<grpc::ByteBuffer>& request) const {
+  GM_RETURN_IF_ERROR(request.status());
+  grpc::ByteBuffer bytes;
+  GM_RETURN_IF_ERROR(connection_->Call(service, method, *request, bytes, patience_));
   Response response;
-  GM_RETURN_IF_ERROR(connection_->Call("tensorflow.MasterService", method, request, response, patience_));
+  GM_RETURN_IF_ERROR(CatchOutOfMemory([&] { return master::FromBytes(bytes, response); }));
   return response;
 }
 
 #define GM_DEFINE_CALL(Method)                                                                                  \
   StatusOr<tensorflow::Method##Response> MasterStub::Method(const tensorflow::Method##Request& request) const { \
-    return Call<tensorflow::Method##Response>(#Method, request);                                                \
+    return Call<tensorflow::Method##Response>(kService, #Method, master::ToBytes(request));                     \
   }
 GM_DEFINE_CALL(CreateSession)
 GM_DEFINE_CALL(ExtendSession)
@@ -186,18 +188,16 @@ GM_DEFINE_CALL(ListDevices)
 GM_DEFINE_CALL(Reset)
 #undef GM_DEFINE_CALL
 
-StatusOr<tensorflow::RunStepResponse> MasterStub::RunStep(const tensorflow::RunStepRequest& request) const {
-  auto response = Call<tensorflow::RunStepResponse>("RunStep", request);
-  if (response.ok() && response->status_code() != 0) {
-    return Status(static_cast<absl::StatusCode>(response->status_code()), response->status_error_message());
-  }
+StatusOr<master::StepResponse> MasterStub::RunStep(master::StepRequest request) const {
+  GM_ASSIGN_OR_RETURN(auto response,
+                      Call<master::StepResponse>(kService, "RunStep", master::ToBytes(std::move(request))));
+  const tensorflow::RunStepResponse& body = response.message;
+  GM_RETURN_IF_ERROR(Status(static_cast<absl::StatusCode>(body.status_code()), body.status_error_message()));
   return response;
 }
 
 StatusOr<report::Task> MasterStub::GetStatus() const {
-  report::Task task;
-  GM_RETURN_IF_ERROR(connection_->Call("graphmill.Status", "Get", report::Request(), task, patience_));
-  return task;
+  return Call<report::Task>("graphmill.Status", "Get", master::ToBytes(report::Request()));
 }
 
 }  // namespace graphmill::client

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "common/status.h"
-#include "protos/master.pb.h"
+#include "master/call_bytes.h"
 #include "protos/report.pb.h"
 
 namespace grpc {
@@ -55,7 +55,7 @@ class MasterStub {
   StatusOr<tensorflow::CloseSessionResponse> CloseSession(const tensorflow::CloseSessionRequest& request) const;
 
   // An error in the body of the response is returned like any other.
-  StatusOr<tensorflow::RunStepResponse> RunStep(const tensorflow::RunStepRequest& request) const;
+  StatusOr<master::StepResponse> RunStep(master::StepRequest request) const;
   StatusOr<tensorflow::PartialRunSetupResponse> PartialRunSetup(
       const tensorflow::PartialRunSetupRequest& request) const;
 
@@ -75,7 +75,8 @@ class MasterStub {
   explicit MasterStub(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   template <class Response>
-  StatusOr<Response> Call(std::string_view method, const google::protobuf::MessageLite& request) const;
+  StatusOr<Response> Call(std::string_view service, std::string_view method,
+                          const StatusOr<grpc::ByteBuffer>& request) const;
 
   std::shared_ptr<Connection> connection_;
   Patience patience_;

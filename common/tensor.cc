@@ -123,6 +123,20 @@ Tensor Tensor::Zeros(DType dtype, const Shape& shape, Device* device) {
   return zeros;
 }
 
+Tensor Tensor::Over(std::byte* elements, DType dtype, const Shape& shape, ResourceHandle keeper) {
+  Tensor view = Scalar(std::move(keeper)).View(0, {});
+  view.Redescribe(dtype, shape);
+  view.rep_->data = elements;
+  return view;
+}
+
+void Tensor::Redescribe(DType dtype, const Shape& shape) {
+  rep_->dtype = dtype;
+  rep_->element_bytes = SizeOf(dtype);
+  rep_->size = shape.num_elements();
+  rep_->shape = shape;
+}
+
 Tensor Tensor::View(int64_t offset, const Shape& shape) const {
   const int64_t count = shape.num_elements();
   assert(offset >= 0 && count >= 0 && offset + count <= size());
@@ -148,10 +162,7 @@ Tensor Tensor::Reinterpreted(DType dtype, const Shape& shape) const {
   assert(IsPlain(dtype) && IsPlain(this->dtype()) && shape.num_elements() * SizeOf(dtype) == bytes());
   const bool aligned = reinterpret_cast<uintptr_t>(raw()) % SizeOf(dtype) == 0;
   Tensor view = (aligned ? *this : Clone()).View(0, this->shape());
-  view.rep_->dtype = dtype;
-  view.rep_->element_bytes = SizeOf(dtype);
-  view.rep_->size = shape.num_elements();
-  view.rep_->shape = shape;
+  view.Redescribe(dtype, shape);
   return view;
 }
 

@@ -29,6 +29,9 @@ class Tensor {
 
   static Tensor Zeros(DType dtype, const Shape& shape, Device* device = nullptr);
 
+  // Plain elements in memory that `keeper` holds, and that no other tensor covers.
+  static Tensor Over(std::byte* elements, DType dtype, const Shape& shape, ResourceHandle keeper);
+
   template <class T>
   static Tensor Scalar(T value) {
     Tensor tensor(kDTypeOf<T>, {});
@@ -142,6 +145,7 @@ class Tensor {
   };
 
   Tensor CopiedTo(Device* device) const;
+  void Redescribe(DType dtype, const Shape& shape);
 
   static void Release(Rep* rep) {
     // A sole owner needs no atomic write.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <absl/functional/function_ref.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
@@ -22,7 +23,7 @@ constexpr char kListName[] = "tensorflow::TensorList";
 constexpr char kOptionalName[] = "tensorflow::data::Optional";
 constexpr char kDatasetName[] = "tensorflow::DatasetVariantWrapper";
 
-CodedInputStream Reader(const std::string& bytes) {
+CodedInputStream Reader(std::string_view bytes) {
   return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
 }
 
@@ -107,7 +108,7 @@ Status ReadVariant(const VariantTensorDataProto& proto, Variant& variant, std::v
 }
 
 // Packed strings are all their lengths, as varints, and then all their bytes.
-StatusOr<Tensor> ReadPackedStrings(const std::string& content, const Shape& shape) {
+StatusOr<Tensor> ReadPackedStrings(std::string_view content, const Shape& shape) {
   const auto malformed = [&] { return InvalidArgument("tensor_content does not hold strings of shape ", shape); };
   if (shape.num_elements() > content.size()) return malformed();
   CodedInputStream reader = Reader(content);
@@ -122,13 +123,15 @@ StatusOr<Tensor> ReadPackedStrings(const std::string& content, const Shape& shap
   return tensor;
 }
 
-StatusOr<Tensor> ReadPacked(const std::string& content, DType dtype, const Shape& shape) {
+// `owner`, if it is defined, has the same bytes to share.
+StatusOr<Tensor> ReadPacked(std::string_view content, DType dtype, const Shape& shape, const Tensor& owner = {}) {
   if (dtype == DType::kString) return ReadPackedStrings(content, shape);
   if (!IsPlain(dtype)) return Unimplemented("A ", dtype, " tensor cannot be given as tensor_content");
   if (content.size() % SizeOf(dtype) != 0 || content.size() / SizeOf(dtype) != shape.num_elements()) {
     return InvalidArgument("tensor_content has ", content.size(), " bytes, but a ", dtype, " tensor of shape ", shape,
                            " has ", shape.num_elements(), " elements of ", SizeOf(dtype), " bytes");
   }
+  if (owner.defined() && dtype != DType::kBool) return owner.Reinterpreted(dtype, shape);
   Tensor tensor(dtype, shape);
   if (dtype == DType::kBool) {
     std::ranges::transform(content, tensor.data<bool>(), [](char byte) { return byte != 0; });
@@ -186,6 +189,15 @@ Status ReadListed(const TensorProto& proto, Tensor& tensor, std::vector<Tensor>*
   return OkStatus();
 }
 
+// Calls `read` with the dtype and shape.
+StatusOr<Tensor> ReadDescribed(const TensorProto& proto,
+                               absl::FunctionRef<StatusOr<Tensor>(DType, const Shape&)> read) {
+  GM_ASSIGN_OR_RETURN(const DType dtype, FromProto(proto.dtype()));
+  GM_ASSIGN_OR_RETURN(const Shape shape, FromProto(proto.tensor_shape()));
+  if (!shape.fully_known()) return InvalidArgument("A tensor's shape must be fully known, but is ", shape);
+  return CatchOutOfMemory([&] { return read(dtype, shape); });
+}
+
 }  // namespace
 
 StatusOr<DType> FromProto(tensorflow::DataType proto) {
@@ -210,11 +222,15 @@ void ToProto(const Shape& shape, tensorflow::TensorShapeProto& proto) {
   for (const int64_t size : shape.dims()) proto.add_dim()->set_size(size);
 }
 
+StatusOr<Tensor> FromProto(const TensorProto& proto, const Tensor& content) {
+  return ReadDescribed(proto, [&](DType dtype, const Shape& shape) {
+    return ReadPacked(std::string_view(reinterpret_cast<const char*>(content.raw()), content.bytes()), dtype, shape,
+                      content);
+  });
+}
+
 StatusOr<Tensor> FromProto(const TensorProto& proto, std::vector<Tensor>* detached) {
-  GM_ASSIGN_OR_RETURN(const DType dtype, FromProto(proto.dtype()));
-  GM_ASSIGN_OR_RETURN(const Shape shape, FromProto(proto.tensor_shape()));
-  if (!shape.fully_known()) return InvalidArgument("A tensor's shape must be fully known, but is ", shape);
-  return CatchOutOfMemory([&]() -> StatusOr<Tensor> {
+  return ReadDescribed(proto, [&](DType dtype, const Shape& shape) -> StatusOr<Tensor> {
     if (!proto.tensor_content().empty()) return ReadPacked(proto.tensor_content(), dtype, shape);
     Tensor tensor(dtype, shape);
     if (detached != nullptr && proto.version_number() == kDetachedVersion && IsPlain(dtype)) {
@@ -227,9 +243,13 @@ StatusOr<Tensor> FromProto(const TensorProto& proto, std::vector<Tensor>* detach
   });
 }
 
-void ToProto(const Tensor& tensor, TensorProto& proto, std::vector<Tensor>* detached) {
+void DescribeInProto(const Tensor& tensor, TensorProto& proto) {
   proto.set_dtype(ToProto(tensor.dtype()));
   ToProto(tensor.shape(), *proto.mutable_tensor_shape());
+}
+
+void ToProto(const Tensor& tensor, TensorProto& proto, std::vector<Tensor>* detached) {
+  DescribeInProto(tensor, proto);
   if (tensor.dtype() == DType::kString) {
     for (const std::string& element : tensor.elements<std::string>()) proto.add_string_val(element);
   } else if (tensor.dtype() == DType::kVariant) {

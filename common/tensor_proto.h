@@ -21,4 +21,9 @@ void ToProto(const Shape& shape, tensorflow::TensorShapeProto& proto);
 StatusOr<Tensor> FromProto(const tensorflow::TensorProto& proto, std::vector<Tensor>* detached = nullptr);
 void ToProto(const Tensor& tensor, tensorflow::TensorProto& proto, std::vector<Tensor>* detached = nullptr);
 
+// For a tensor whose tensor_content is kept apart, as the bytes of `content`. The result shares them if it can.
+StatusOr<Tensor> FromProto(const tensorflow::TensorProto& proto, const Tensor& content);
+// Only the dtype and the shape.
+void DescribeInProto(const Tensor& tensor, tensorflow::TensorProto& proto);
+
 }  // namespace graphmill

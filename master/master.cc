@@ -2,7 +2,6 @@
 
 #include "common/allocator.h"
 #include "common/attrs_proto.h"
-#include "common/tensor_proto.h"
 #include "common/turn.h"
 #include "kernels/gpu/plugin.h"
 #include "master/inspection.h"
@@ -28,9 +27,15 @@ std::vector<std::string> FeedNames(const tf::RunStepRequest& request) {
   return names;
 }
 
-StatusOr<Tensor> ReadFeed(const std::string& name, const tf::TensorProto& proto) {
-  StatusOr<Tensor> tensor = FromProto(proto);
-  return tensor.ok() ? std::move(tensor) : Prefixed(Cat("The feed '", name, "'"), tensor.status());
+template <class Request>
+StatusOr<std::vector<Tensor>> TakeFeeds(Request& request, std::span<const std::string> names) {
+  std::vector<Tensor> feeds;
+  for (int i = 0; i < request.message.feed_size(); ++i) {
+    StatusOr<Tensor> feed = request.TakeTensor(i);
+    if (!feed.ok()) return Prefixed(Cat("The feed '", i < names.size() ? names[i] : Cat(i), "'"), feed.status());
+    feeds.push_back(*std::move(feed));
+  }
+  return feeds;
 }
 
 Status CheckSupported(const tf::RunOptions& options) {
@@ -42,14 +47,8 @@ std::chrono::milliseconds TimeoutOf(const Session& session, const tf::RunOptions
   return options.timeout_in_ms() > 0 ? std::chrono::milliseconds(options.timeout_in_ms()) : session.default_timeout();
 }
 
-tf::TensorProto& AddFetch(tf::RunCallableResponse& response, const std::string& /*name*/) {
-  return *response.add_fetch();
-}
-tf::TensorProto& AddFetch(tf::RunStepResponse& response, const std::string& name) {
-  tf::NamedTensorProto& entry = *response.add_tensor();
-  entry.set_name(name);
-  return *entry.mutable_tensor();
-}
+void AddFetch(tf::RunCallableResponse& response, const std::string& /*name*/) { response.add_fetch(); }
+void AddFetch(tf::RunStepResponse& response, const std::string& name) { response.add_tensor()->set_name(name); }
 
 // As an unknown field, the trace goes out as the bytes that it is.
 void Attach(const StepTrace& trace, tf::RunMetadata& metadata) {
@@ -63,12 +62,13 @@ StatusOr<Response> Respond(StatusOr<Step::Results> results, const std::vector<st
   GM_RETURN_IF_ERROR(results.status());
   return CatchOutOfMemory([&]() -> StatusOr<Response> {
     Response response;
-    for (size_t i = 0; i < fetches.size(); ++i) {
+    for (int i = 0; i < fetches.size(); ++i) {
       if (results->fetched[i].bytes() >= kSlowBytes) BeforeSlowWork();
-      ToProto(std::exchange(results->fetched[i], {}), AddFetch(response, fetches[i]));
+      AddFetch(response.message, fetches[i]);
+      response.SetTensor(i, std::exchange(results->fetched[i], {}));
     }
-    if (!results->trace.empty()) Attach(results->trace, *response.mutable_metadata());
-    if (to_describe != nullptr) to_describe->DescribePartitions(*response.mutable_metadata());
+    if (!results->trace.empty()) Attach(results->trace, *response.message.mutable_metadata());
+    if (to_describe != nullptr) to_describe->DescribePartitions(*response.message.mutable_metadata());
     return response;
   });
 }
@@ -178,21 +178,20 @@ StatusOr<tf::ReleaseCallableResponse> Master::ReleaseCallable(tf::ReleaseCallabl
   return tf::ReleaseCallableResponse();
 }
 
-Status Master::RunStep(tf::RunStepRequest& request, Later<tf::RunStepResponse>& later) {
+Status Master::RunStep(StepRequest& laden, Later<StepResponse>& later) {
+  const tf::RunStepRequest& request = laden.message;
   GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
   GM_RETURN_IF_ERROR(CheckSupported(request.options()));
-  std::vector<Tensor> feeds;
-  for (const tf::NamedTensorProto& feed : request.feed()) {
-    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(feed.name(), feed.tensor()));
-  }
+  std::vector<std::string> names = FeedNames(request);
+  GM_ASSIGN_OR_RETURN(std::vector<Tensor> feeds, TakeFeeds(laden, names));
   if (!request.partial_run_handle().empty()) return ContinuePartialRun(session, request, std::move(feeds), later);
   GM_ASSIGN_OR_RETURN(const auto plan,
-                      session->Plan({FeedNames(request), ToVector(request.fetch()), ToVector(request.target())}));
+                      session->Plan({std::move(names), ToVector(request.fetch()), ToVector(request.target())}));
   return Run(*session, plan, std::move(feeds), request.options(), later);
 }
 
-Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, tf::RunStepRequest& request,
-                                  std::vector<Tensor> feeds, Later<tf::RunStepResponse>& later) {
+Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, const tf::RunStepRequest& request,
+                                  std::vector<Tensor> feeds, Later<StepResponse>& later) {
   GM_ASSIGN_OR_RETURN(const auto run, session->FindPartialRun(request.partial_run_handle()));
   std::vector<std::string> fetches = ToVector(request.fetch());
   GM_ASSIGN_OR_RETURN(PartialRun::Portion portion, run->Claim(FeedNames(request), fetches));
@@ -202,19 +201,16 @@ Status Master::ContinuePartialRun(const std::shared_ptr<Session>& session, tf::R
       [session, handle = request.partial_run_handle(), is_last = portion.is_last, fetches = std::move(fetches),
        answer = std::move(later.answer)](StatusOr<Step::Results> results) mutable {
         if (is_last || !results.ok()) session->RemovePartialRun(handle);
-        std::move(answer)(Respond<tf::RunStepResponse>(std::move(results), fetches, nullptr));
+        std::move(answer)(Respond<StepResponse>(std::move(results), fetches, nullptr));
       });
   return OkStatus();
 }
 
-Status Master::RunCallable(tf::RunCallableRequest& request, Later<tf::RunCallableResponse>& later) {
+Status Master::RunCallable(CallableRequest& laden, Later<CallableResponse>& later) {
+  const tf::RunCallableRequest& request = laden.message;
   GM_ASSIGN_OR_RETURN(const auto session, Find(request.session_handle(), request.request_id()));
   GM_ASSIGN_OR_RETURN(const auto callable, session->FindCallable(request.handle()));
-  const std::vector<std::string>& names = callable->plan->signature().feeds;
-  std::vector<Tensor> feeds;
-  for (int i = 0; i < request.feed_size(); ++i) {
-    GM_ASSIGN_OR_RETURN(feeds.emplace_back(), ReadFeed(i < names.size() ? names[i] : Cat(i), request.feed(i)));
-  }
+  GM_ASSIGN_OR_RETURN(std::vector<Tensor> feeds, TakeFeeds(laden, callable->plan->signature().feeds));
   return Run(*session, callable->plan, std::move(feeds), callable->options, later);
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "master/call_bytes.h"
 #include "master/session_table.h"
 
 namespace graphmill::master {
@@ -30,8 +31,8 @@ class Master final : public worker::PeerListener {
   StatusOr<tensorflow::ReleaseCallableResponse> ReleaseCallable(tensorflow::ReleaseCallableRequest& request);
 
   // These either return an error, or take `later.answer` and return OK.
-  Status RunStep(tensorflow::RunStepRequest& request, Later<tensorflow::RunStepResponse>& later);
-  Status RunCallable(tensorflow::RunCallableRequest& request, Later<tensorflow::RunCallableResponse>& later);
+  Status RunStep(StepRequest& laden, Later<StepResponse>& later);
+  Status RunCallable(CallableRequest& laden, Later<CallableResponse>& later);
   Status ListDevices(tensorflow::ListDevicesRequest& request, Later<tensorflow::ListDevicesResponse>& later);
   Status Reset(tensorflow::ResetRequest& request, Later<tensorflow::ResetResponse>& later);
 
@@ -57,8 +58,8 @@ class Master final : public worker::PeerListener {
   void OnLost(worker::Peer& peer, const Status& why) override;
 
  private:
-  Status ContinuePartialRun(const std::shared_ptr<Session>& session, tensorflow::RunStepRequest& request,
-                            std::vector<Tensor> feeds, Later<tensorflow::RunStepResponse>& later);
+  Status ContinuePartialRun(const std::shared_ptr<Session>& session, const tensorflow::RunStepRequest& request,
+                            std::vector<Tensor> feeds, Later<StepResponse>& later);
 
   Home& home_;
   SessionTable& sessions_;

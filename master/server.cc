@@ -58,7 +58,8 @@ struct Server::Parts {
         watchdog(home, options.stuck_after),
         sessions(home, options.reclaim_after, std::bind_front(&Listener::IsConnected, ports.listener.get())),
         master(home, sessions),
-        links({options.task, home.incarnation, loop, master, std::move(dialler), options.heartbeat_timeout},
+        links({options.task, home.incarnation, loop, master, std::move(dialler), options.heartbeat_timeout,
+               options.shares_memory},
               std::move(options.cluster)),
         worker(options.task, loop, links, std::move(files), options.reclaim_after) {}
 

@@ -26,6 +26,7 @@ struct ServerOptions {
   // A step that makes no progress for this long is logged. Zero for never.
   std::chrono::milliseconds stuck_after = std::chrono::seconds(60);
   StepObserver on_step_end;
+  bool shares_memory = true;  // For large tensors, with the same user's tasks on this host.
 
   // SECURITY.md explains these.
   std::string tls;  // The folder of its certificates, if every link is to be mutual TLS.

@@ -1,8 +1,5 @@
 #include "master/service.h"
 
-#include <grpcpp/impl/codegen/proto_utils.h>
-
-#include "common/allocator.h"
 #include "common/printable.h"
 #include "common/turn.h"
 #include "protos/health.pb.h"
@@ -20,13 +17,6 @@ std::string Shortened(std::string text) {
   return text;
 }
 
-// `size` is what the message's ByteSizeLong() has just given.
-grpc::ByteBuffer Serialized(const google::protobuf::Message& message, size_t size) {
-  grpc::Slice slice(size);
-  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-  return {&slice, 1};
-}
-
 // One request and its answer.
 struct Exchange {
   void Refuse(const Status& error) const {
@@ -35,22 +25,16 @@ struct Exchange {
     call->stream.Finish(status, loop.Tag([call = call](bool /*ok*/) {}));
   }
 
-  void Answer(const google::protobuf::Message& response) const {
-    const size_t size = response.ByteSizeLong();
-    if (size > INT32_MAX) {
-      return Refuse(
-          ResourceExhausted("The answer is larger than the 2 GiB that one call can carry. Fetch less at a time"));
-    }
-    if (size >= kLargeBufferBytes && !HasRoomFor(size)) {
-      return Refuse(ResourceExhausted("Out of memory: cannot hold an answer of ", size, " bytes"));
-    }
-    call->stream.WriteAndFinish(Serialized(response, size), {}, grpc::Status::OK,
-                                loop.Tag([call = call](bool /*ok*/) {}));
+  template <class Response>
+  void Answer(Response response) const {
+    const StatusOr<grpc::ByteBuffer> bytes = CatchOutOfMemory([&] { return ToBytes(std::move(response)); });
+    if (!bytes.ok()) return Refuse(bytes.status());
+    call->stream.WriteAndFinish(*bytes, {}, grpc::Status::OK, loop.Tag([call = call](bool /*ok*/) {}));
   }
 
   template <class Response>
-  void Conclude(const StatusOr<Response>& response) const {
-    if (response.ok()) return Answer(*response);
+  void Conclude(StatusOr<Response> response) const {
+    if (response.ok()) return Answer(*std::move(response));
     if (!errors_in_body) return Refuse(response.status());
     tensorflow::RunStepResponse failure;
     failure.set_status_code(static_cast<int>(response.status().code()));
@@ -70,22 +54,23 @@ template <class Message>
 void NoteCaller(Master& master, const Message& message, const Exchange& exchange) {
   if constexpr (requires { message.session_handle(); })
     master.sessions().NoteCall(message.session_handle(), exchange.call->context.peer());
+  if constexpr (requires { message.message; }) NoteCaller(master, message.message, exchange);
 }
 
 template <class Request, class Response>
 void Invoke(Master& master, StatusOr<Response> (Master::*method)(Request&), Request& request,
             const Exchange& exchange) {
-  const StatusOr<Response> response = CatchOutOfMemory([&] { return (master.*method)(request); });
+  StatusOr<Response> response = CatchOutOfMemory([&] { return (master.*method)(request); });
   if (response.ok()) NoteCaller(master, *response, exchange);
-  exchange.Conclude(response);
+  exchange.Conclude(std::move(response));
 }
 
 template <class Request, class Response>
 void Invoke(Master& master, Status (Master::*method)(Request&, Master::Later<Response>&), Request& request,
             Exchange exchange) {
-  if constexpr (std::is_same_v<Request, tensorflow::RunStepRequest>)
-    exchange.errors_in_body = request.store_errors_in_response_body();
-  Master::Later<Response> later{[exchange](const StatusOr<Response>& response) { exchange.Conclude(response); },
+  if constexpr (std::is_same_v<Request, StepRequest>)
+    exchange.errors_in_body = request.message.store_errors_in_response_body();
+  Master::Later<Response> later{[exchange](StatusOr<Response> response) { exchange.Conclude(std::move(response)); },
                                 exchange.call->abandoned};
   const Status status = CatchOutOfMemory([&] { return (master.*method)(request, later); });
   if (!status.ok() && later.answer != nullptr) exchange.Conclude<Response>(status);
@@ -123,27 +108,22 @@ void WatchHealth(Master& master, const HealthCheckRequest& request, const Exchan
     exchange.Answer(health);
   };
   const Health health = HealthOf(master, request);
-  exchange.call->stream.Write(Serialized(health, health.ByteSizeLong()),
-                              exchange.loop.Tag([&master, call = exchange.call, say_farewell](bool ok) {
-                                if (!ok) return;
-                                const auto ticket = master.stopping().Subscribe(say_farewell);
-                                if (!ticket.ok()) return say_farewell(ticket.status());
-                                const auto forget = [&master, ticket = *ticket](const Status& /*why*/) {
-                                  master.stopping().Unsubscribe(ticket);
-                                };
-                                if (const auto subscribed = call->abandoned.Subscribe(forget); !subscribed.ok())
-                                  forget(subscribed.status());
-                              }));
+  exchange.call->stream.Write(*ToBytes(health), exchange.loop.Tag([&master, call = exchange.call,
+                                                                   say_farewell](bool ok) {
+    if (!ok) return;
+    const auto ticket = master.stopping().Subscribe(say_farewell);
+    if (!ticket.ok()) return say_farewell(ticket.status());
+    const auto forget = [&master, ticket = *ticket](const Status& /*why*/) { master.stopping().Unsubscribe(ticket); };
+    if (const auto subscribed = call->abandoned.Subscribe(forget); !subscribed.ok()) forget(subscribed.status());
+  }));
 }
 
 template <class Request, auto kMethod>
 void Handle(Master& master, grpc::ByteBuffer& bytes, const Exchange& exchange) {
   if (bytes.Length() >= kSlowRequestBytes) BeforeSlowWork();
   Request request;
-  const Status parsed = CatchOutOfMemory([&] {
-    const bool ok = grpc::SerializationTraits<Request>::Deserialize(&bytes, &request).ok();
-    return ok ? OkStatus() : InvalidArgument("The request is not a well-formed ", request.GetTypeName());
-  });
+  const Status parsed = CatchOutOfMemory([&] { return FromBytes(bytes, request); });
+  bytes.Clear();
   if (!parsed.ok()) return exchange.Refuse(parsed);
   NoteCaller(master, request, exchange);
   Invoke(master, kMethod, request, exchange);
@@ -155,8 +135,8 @@ Handler HandlerFor(std::string_view method) {
 #define GM_METHOD(Name) \
   { "/tensorflow.MasterService/" #Name, Handle<tensorflow::Name##Request, &Master::Name> }
   static constexpr std::pair<std::string_view, Handler> kMethods[] = {
-      GM_METHOD(RunStep),
-      GM_METHOD(RunCallable),
+      {"/tensorflow.MasterService/RunStep", Handle<StepRequest, &Master::RunStep>},
+      {"/tensorflow.MasterService/RunCallable", Handle<CallableRequest, &Master::RunCallable>},
       GM_METHOD(CreateSession),
       GM_METHOD(ExtendSession),
       GM_METHOD(CloseSession),

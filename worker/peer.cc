@@ -41,6 +41,7 @@ void Peer::Send(const link::Message& message) {
 }
 
 void Peer::Send(StepId step, const Token& token) {
+  if (self_.shares_memory && IsWorthSharing(token.value) && SendShared(step, token)) return;
   Parcel parcel(step, token);
   std::unique_lock lock(mutex_);
   traffic_.sent_bytes += parcel.bytes();
@@ -49,6 +50,44 @@ void Peer::Send(StepId step, const Token& token) {
   if (dialling.ok()) return link_.unsent.push_back(std::move(parcel));
   lock.unlock();
   self_.listener.OnLost(*this, dialling);
+}
+
+bool Peer::SendShared(StepId step, const Token& token) {
+  std::unique_lock lock(mutex_);
+  if (!link_.offered_memory) OfferMemoryLocked();
+  if (!link_.task_has_mapped) return false;
+  const std::shared_ptr<SharedOutbox> outbox = link_.outbox;
+  lock.unlock();
+  const std::optional<uint64_t> offset = outbox->Put(token.value);
+  if (!offset) return false;
+  Parcel parcel(step, token, offset);
+  lock.lock();
+  if (link_.outbox != outbox) return false;
+  traffic_.sent_bytes += parcel.bytes() + token.value.bytes();
+  link_.writers[kSmall]->Write(std::move(parcel));
+  return true;
+}
+
+void Peer::OfferMemoryLocked() {
+  if (link_.writers[kSmall] == nullptr) return;
+  link_.offered_memory = true;
+  link_.outbox = SharedOutbox::Open();
+  if (link_.outbox == nullptr) return;
+  link::Message message;
+  *message.mutable_shared_memory() = link_.outbox->offer();
+  SayLocked(message);
+}
+
+void Peer::MapLocked(const link::SharedMemory& offer) {
+  link_.inbox = self_.shares_memory ? SharedInbox::Open(offer) : nullptr;
+  if (link_.inbox == nullptr) return;
+  link::Message message;
+  message.mutable_mapped();
+  SayLocked(message);
+}
+
+void Peer::SayLocked(const link::Message& message) {
+  if (link_.writers[kSmall] != nullptr) link_.writers[kSmall]->Write(Parcel(message));
 }
 
 Status Peer::DialLocked() {
@@ -97,6 +136,16 @@ void Peer::OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> va
     lock.unlock();
     return Attach(stream, message.hello());
   }
+  if (message.has_shared_memory()) return MapLocked(message.shared_memory());
+  if (message.has_mapped()) {
+    link_.task_has_mapped = link_.outbox != nullptr;
+    return;
+  }
+  if (message.token().has_shared()) {
+    value =
+        link_.inbox != nullptr ? link_.inbox->Take(message.token().shared()) : InvalidArgument("no memory is shared");
+    if (value.ok()) traffic_.received_bytes += value->bytes();
+  }
   traffic_.received_bytes += stream.message_bytes();
   link_.task_is_leaving |= message.has_leaving();
   link_.said_farewell |= message.has_farewell();
@@ -123,10 +172,9 @@ void Peer::Leave() {
 }
 
 void Peer::SayLeavingLocked() {
-  if (!leaving_ || link_.writers[kSmall] == nullptr) return;
   link::Message message;
   message.mutable_leaving();
-  link_.writers[kSmall]->Write(Parcel(message));
+  if (leaving_) SayLocked(message);
 }
 
 bool Peer::MayLeave() {
@@ -200,6 +248,7 @@ void Peer::SetPulseLocked() {
 void Peer::Pulse() {
   std::unique_lock lock(mutex_);
   if (link_.streams.empty()) return;
+  if (link_.outbox != nullptr) link_.outbox->Trim();
   std::vector<int> silences;
   for (const auto& stream : link_.streams) silences.push_back(stream->Pulse());
   const auto [shortest, longest] = std::ranges::minmax(silences);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/cluster_spec.h"
+#include "worker/shared_memory.h"
 #include "worker/stream.h"
 
 namespace graphmill::worker {
@@ -52,6 +53,7 @@ class Peer final : private Stream::Listener {
     PeerListener& listener;
     Dialler dialler;
     std::chrono::milliseconds heartbeat_timeout;
+    bool shares_memory = false;
   };
 
   // Without an address, the task can be reached only once it has dialled.
@@ -104,14 +106,23 @@ class Peer final : private Stream::Listener {
     std::array<Stream*, 2> writers{};  // By lane. The link is up when the small lane has one.
     std::vector<Parcel> unsent;
     std::vector<Waiter> waiters;
-    EventLoop::Timer timer;               // For the next pulse or, while there are no streams, the next try.
-    std::optional<link::Hello> greeting;  // The task's first.
+    EventLoop::Timer timer;                // For the next pulse or, while there are no streams, the next try.
+    std::optional<link::Hello> greeting;   // The task's first.
+    std::shared_ptr<SharedOutbox> outbox;  // In use once the task has mapped it.
+    std::shared_ptr<SharedInbox> inbox;
+    bool offered_memory = false;
+    bool task_has_mapped = false;
     bool task_is_leaving = false;
     bool said_farewell = false;
   };
 
   void OnMessage(Stream& stream, link::Message& message, StatusOr<Tensor> value) override;
   void OnClosed(Stream& stream, const Status& why) override;
+
+  bool SendShared(StepId step, const Token& token);
+  void OfferMemoryLocked();
+  void MapLocked(const link::SharedMemory& offer);
+  void SayLocked(const link::Message& message);
 
   Parcel HelloLocked(bool bulk) const;
   Status CheckHello(const link::Hello& hello) const;

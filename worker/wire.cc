@@ -24,7 +24,6 @@ std::string WithLength(const link::Message& message) {
   return bytes;
 }
 
-// A slice that keeps `owner` alive until gRPC has sent it.
 template <class Owner>
 grpc::Slice Borrow(const void* data, size_t size, std::unique_ptr<Owner> owner) {
   return {const_cast<void*>(data), size, [](void* held) { delete static_cast<Owner*>(held); }, owner.release()};
@@ -32,9 +31,19 @@ grpc::Slice Borrow(const void* data, size_t size, std::unique_ptr<Owner> owner) 
 
 }  // namespace
 
+grpc::Slice SliceOf(std::string bytes) {
+  auto owner = std::make_unique<std::string>(std::move(bytes));
+  const std::string_view view = *owner;
+  return Borrow(view.data(), view.size(), std::move(owner));
+}
+
+grpc::Slice SliceOf(const Tensor& tensor, int64_t offset, int64_t bytes) {
+  return Borrow(tensor.raw() + offset, bytes, std::make_unique<Tensor>(tensor));
+}
+
 Parcel::Parcel(const link::Message& message) : head(WithLength(message)) {}
 
-Parcel::Parcel(StepId step, const Token& token) {
+Parcel::Parcel(StepId step, const Token& token, std::optional<uint64_t> shared_at) {
   // Most tokens are small enough to be put together on the stack.
   alignas(8) char block[1024];
   google::protobuf::Arena arena(block, sizeof block);
@@ -46,7 +55,12 @@ Parcel::Parcel(StepId step, const Token& token) {
   proto.set_dead(token.dead);
   proto.set_sent(token.sent);
   proto.set_wants_receipt(token.wants_receipt);
-  if (token.value.defined()) ToProto(token.value, *proto.mutable_value(), &tail);
+  if (shared_at) {
+    proto.mutable_shared()->set_offset(*shared_at);
+    DescribeInProto(token.value, *proto.mutable_shared()->mutable_tensor());
+  } else if (token.value.defined()) {
+    ToProto(token.value, *proto.mutable_value(), &tail);
+  }
   for (const Tensor& tensor : tail) proto.set_tail_bytes(proto.tail_bytes() + tensor.bytes());
   head = WithLength(message);
 }
@@ -69,16 +83,13 @@ void Outbox::Add(Parcel parcel) {
   SealGathered();
   for (const Tensor& tensor : parcel.tail) {
     for (int64_t offset = 0; offset < tensor.bytes(); offset += kSliceBytes) {
-      slices_.push_back(Borrow(tensor.raw() + offset, std::min(kSliceBytes, tensor.bytes() - offset),
-                               std::make_unique<Tensor>(tensor)));
+      slices_.push_back(SliceOf(tensor, offset, std::min(kSliceBytes, tensor.bytes() - offset)));
     }
   }
 }
 
 void Outbox::SealGathered() {
-  auto bytes = std::make_unique<std::string>(std::exchange(gathered_, {}));
-  const std::string& view = *bytes;
-  grpc::Slice whole = Borrow(view.data(), view.size(), std::move(bytes));
+  grpc::Slice whole = SliceOf(std::exchange(gathered_, {}));
   if (whole.size() <= kSliceBytes) return slices_.push_back(std::move(whole));
   for (size_t offset = 0; offset < whole.size(); offset += kSliceBytes) {
     slices_.push_back(whole.sub(offset, std::min<size_t>(offset + kSliceBytes, whole.size())));

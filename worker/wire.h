@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,10 +16,15 @@ namespace graphmill::worker {
 
 // The byte stream of protos/link.proto, from both ends.
 
+// Slices that keep their bytes alive until gRPC has sent them.
+grpc::Slice SliceOf(std::string bytes);
+grpc::Slice SliceOf(const Tensor& tensor, int64_t offset, int64_t bytes);
+
 // A message on its way out, with the large tensors whose elements follow it.
 struct Parcel {
   explicit Parcel(const link::Message& message);
-  Parcel(StepId step, const Token& token);
+  // Given `shared_at`, the elements of the token's value are in shared memory already.
+  Parcel(StepId step, const Token& token, std::optional<uint64_t> shared_at = {});
 
   // Whether it would hold up the small messages behind it.
   bool bulky() const;

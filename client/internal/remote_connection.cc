@@ -5,7 +5,6 @@
 #include "client/error.h"
 #include "client/internal/connection.h"
 #include "client/master_stub.h"
-#include "common/tensor_proto.h"
 
 namespace graphmill::internal {
 namespace {
@@ -63,26 +62,31 @@ class RemoteConnection final : public Connection {
     return request;
   }
 
-  StatusOr<std::vector<Tensor>> Run(tf::RunStepRequest request, const std::vector<Tensor>& feeds,
+  StatusOr<std::vector<Tensor>> Run(const tf::RunStepRequest& blank, const std::vector<Tensor>& feeds,
                                     const Options& options, tf::StepStats* trace) const {
-    for (int i = 0; i < feeds.size(); ++i) ToProto(feeds[i], *request.mutable_feed(i)->mutable_tensor());
-    if (trace != nullptr) request.mutable_options()->set_trace_level(tf::RunOptions::FULL_TRACE);
+    master::StepRequest request{blank};
+    for (int i = 0; i < feeds.size(); ++i) request.SetTensor(i, feeds[i]);
+    if (trace != nullptr) request.message.mutable_options()->set_trace_level(tf::RunOptions::FULL_TRACE);
     client::MasterStub stub = stub_.WithStopToken(options.stop);
     if (options.timeout.count() > 0) {
-      request.mutable_options()->set_timeout_in_ms(options.timeout.count());
+      request.message.mutable_options()->set_timeout_in_ms(options.timeout.count());
       stub = stub.WithTimeout(options.timeout + kGraceAfterTimeout);
     }
-    GM_ASSIGN_OR_RETURN(tf::RunStepResponse response, stub.RunStep(request));
-    if (trace != nullptr) trace->Swap(response.mutable_metadata()->mutable_step_stats());
+    GM_ASSIGN_OR_RETURN(master::StepResponse response, stub.RunStep(std::move(request)));
+    if (trace != nullptr) trace->Swap(response.message.mutable_metadata()->mutable_step_stats());
 
     // TensorFlow answers in an order of its own.
-    absl::flat_hash_map<std::string_view, const tf::TensorProto*> by_name;
-    for (const tf::NamedTensorProto& named : response.tensor()) by_name[named.name()] = &named.tensor();
-    std::vector<Tensor> fetched;
-    for (const std::string& name : request.fetch()) {
-      if (!by_name.contains(name)) return Internal("The master's answer lacks ", name);
-      GM_ASSIGN_OR_RETURN(fetched.emplace_back(), FromProto(*by_name[name]));
+    absl::flat_hash_map<std::string_view, Tensor> by_name;
+    for (int i = 0; i < response.message.tensor_size(); ++i) {
+      GM_ASSIGN_OR_RETURN(by_name[response.message.tensor(i).name()], response.TakeTensor(i));
     }
+    std::vector<Tensor> fetched;
+    for (const std::string& name : blank.fetch()) {
+      if (!by_name.contains(name)) return Internal("The master's answer lacks ", name);
+      fetched.push_back(by_name[name]);
+    }
+    by_name.clear();
+    for (Tensor& each : fetched) each = std::move(each).Writable();  // A name may be asked for twice.
     return fetched;
   }
 

@@ -128,7 +128,7 @@ TEST(MasterStub, CarriesLargeTensorsAndErrorsInTheBody) {
   step.set_session_handle(Must(master.CreateSession(create)).session_handle());
   step.set_store_errors_in_response_body(true);
   step.add_fetch("y:0");
-  EXPECT_THAT(master.RunStep(step), IsInvalid("You must feed a value"));
+  EXPECT_THAT(master.RunStep({step}), IsInvalid("You must feed a value"));
 
   constexpr int kBytes = 8 << 20;  // Twice gRPC's default limit.
   step.add_feed()->set_name("x:0");
@@ -136,7 +136,7 @@ TEST(MasterStub, CarriesLargeTensorsAndErrorsInTheBody) {
   value.set_dtype(tensorflow::DT_UINT8);
   value.mutable_tensor_shape()->add_dim()->set_size(kBytes);
   value.mutable_tensor_content()->assign(kBytes, 'x');
-  EXPECT_TRUE(Must(master.RunStep(step)).tensor().at(0).tensor().tensor_content() == value.tensor_content());
+  EXPECT_EQ(std::ranges::count(Must(Must(master.RunStep({step})).TakeTensor(0)).elements<uint8_t>(), 'x'), kBytes);
 }
 
 TEST(MasterStub, RefusesAMalformedTarget) {

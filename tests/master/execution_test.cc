@@ -1,5 +1,6 @@
 // What steps compute across tasks, and how they fail.
 
+#include <fstream>
 #include <future>
 
 #include "tests/master/three_workers.h"
@@ -74,6 +75,23 @@ TEST_F(Execution, LargeTensorsAndListsCrossTasksWhole) {
   const Out largest = g_.Op("Max", {stacked, g_.Constant(1)});
   EXPECT_THAT(Must(Open().Run({same, largest})).values,
               testing::ElementsAre(IsTensor(Scalar(true)), IsTensor(Vector({999'999, 1'999'999, 2'999'999}))));
+}
+
+TEST_F(Execution, LargeTensorsGoThroughSharedMemoryUnlessTheTransportIsGrpc) {
+  g_.On(OnTask(0));
+  const Out start = g_.Placeholder(DType::kInt32);
+  const Out numbers = g_.Op("Range", {start, g_.Constant(100'000), g_.Constant(1)});
+  g_.On(OnTask(1));
+  const Out least = g_.Op("Min", {numbers, g_.Constant(0)});
+  for (const std::string transport : {"auto", "grpc"}) {
+    client::LocalCluster cluster = Must(client::LocalCluster::Start(
+        {.jobs = {{"worker", 2}}, .program = ProgramBesideThisOne(), .flags = {"--transport", transport}}));
+    TestSession session(cluster.target(), g_, config_);
+    for (int i = 0; i < 10; ++i) EXPECT_THAT(session.Value(least, {{start, Scalar(i)}}), IsTensor(Scalar(i)));
+    std::ostringstream mappings;
+    mappings << std::ifstream(Cat("/proc/", cluster.process({"worker", 1}).pid(), "/maps")).rdbuf();
+    EXPECT_EQ(mappings.str().find("/memfd:graphmill") != std::string::npos, transport == "auto");
+  }
 }
 
 TEST_F(Execution, CostlyKernelsRunSideBySide) {

@@ -63,7 +63,7 @@ TEST_F(Sessions, NameAFeedThatIsWrong) {
   EXPECT_THAT(session.Run({x}, {{x, Scalar(1)}}), IsInvalid("The feed 'x:0' must be a float tensor, but is int32"));
   auto request = session.New<tf::RunStepRequest>();
   request.add_feed()->set_name("x:0");
-  EXPECT_THAT(session.stub.RunStep(request), IsInvalid("The feed 'x:0': The dtype is missing"));
+  EXPECT_THAT(session.stub.RunStep({request}), IsInvalid("The feed 'x:0': The dtype is missing"));
 }
 
 class Callables : public ThreeWorkers {

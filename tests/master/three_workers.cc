@@ -46,9 +46,9 @@ StatusOr<TestSession::Result> TestSession::Run(const Outs& wanted, const Feeds& 
     feed.set_name(out.tensor);
     ToProto(value, *feed.mutable_tensor());
   }
-  GM_ASSIGN_OR_RETURN(const auto response, stub.RunStep(request));
-  Result result{.metadata = response.metadata()};
-  for (const auto& fetched : response.tensor()) result.values.push_back(Must(FromProto(fetched.tensor())));
+  GM_ASSIGN_OR_RETURN(auto answer, stub.RunStep({request}));
+  Result result{.metadata = answer.message.metadata()};
+  for (int i = 0; i < answer.message.tensor_size(); ++i) result.values.push_back(Must(answer.TakeTensor(i)));
   return result;
 }
 
