@@ -5,7 +5,7 @@
 #   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
 #   make soak     runs a million steps, and then ten minutes of kills and freezes
-#   make bench    times the C++ library
+#   make bench    times the C++ library, and steps beside TensorFlow's server for docs/performance.md
 #   make gpu-checks  packs the checks that need a GPU, for carrying to a machine that has one
 #   make lint     runs the formatters' checks and the linters
 #   make format   formats the C++ and the Python
@@ -32,8 +32,10 @@ train: all
 	build/bin/fashion_mnist_example
 
 bench: all
+	@deploy/setup.sh acceptance
 	$(BUILD) --target library_benchmark
 	build/bin/library_benchmark
+	benchmarks/run steps --publish
 
 soak: all
 	$(BUILD) --target soak

@@ -1,22 +1,15 @@
 """Times saving and restoring through TensorFlow's Saver, on a graphmill task and on TensorFlow's server in turns.
 
 Prints the best round, since a virtual machine can take seconds to find fresh pages for either side.
-
-Needs a Python with TensorFlow. Its server listens on every interface, so run this in a network namespace of its own:
-
-    unshare --net --map-root-user sh -c 'ip link set lo up && python benchmarks/checkpoints.py'
 """
 
-import argparse
 import os
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
+import servers
 import tensorflow.compat.v1 as tf
 
 GIB = 2**30
@@ -60,26 +53,16 @@ def compare(targets: dict[str, str], count: int, rounds: int, root: Path) -> Non
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = servers.argument_parser(__doc__)
     parser.add_argument("--variables", nargs="+", type=int, default=[1, 16, 1024], help="how many share the 1 GiB")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.set_defaults(rounds=8)
     parser.add_argument("--folder", help="on the disk to measure")
-    parser.add_argument("--program", default=str(Path(__file__).resolve().parents[1] / "build/bin/graphmill"))
     flags = parser.parse_args()
-    server = tf.distribute.Server.create_local_server()
-    with (
-        tempfile.TemporaryDirectory(dir=flags.folder) as root,
-        subprocess.Popen([flags.program, "up", "--workers", "1"], stdout=subprocess.PIPE, text=True) as cluster,
-    ):
-        try:
-            assert cluster.stdout is not None
-            targets = {"graphmill": cluster.stdout.readline().strip(), "tensorflow": server.target}
-            print("| Variables | Save: graphmill | TensorFlow | Restore: graphmill | TensorFlow ", end="")
-            print("| From the disk: graphmill | TensorFlow |\n|---|---|---|---|---|---|---|")
-            for count in flags.variables:
-                compare(targets, count, flags.rounds, Path(root))
-        finally:
-            cluster.terminate()
+    with tempfile.TemporaryDirectory(dir=flags.folder) as root, servers.both_clusters(flags.program) as targets:
+        print("| Variables | Save | TensorFlow | Restore | TensorFlow | Restore, not cached | TensorFlow |")
+        print("|---|---|---|---|---|---|---|")
+        for count in flags.variables:
+            compare(targets, count, flags.rounds, Path(root))
 
 
 if __name__ == "__main__":

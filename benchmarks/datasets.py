@@ -1,24 +1,15 @@
-"""Times pipelines that read, parse and batch TFRecords, on a graphmill task and on TensorFlow's server in turns.
+"""Times pipelines that read, parse and batch TFRecords, on a graphmill task and on TensorFlow's server in turns."""
 
-Needs a Python with TensorFlow. Its server listens on every interface, so run this in a network namespace of its own:
-
-    unshare --net --map-root-user sh -c 'ip link set lo up && python benchmarks/datasets.py'
-"""
-
-import argparse
 import contextlib
-import os
 import random
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
+import servers
 import tensorflow as tf
 
 BATCH = 256
@@ -100,26 +91,16 @@ def seconds_per_epoch(targets: list[str], make: Callable[[], Any], rounds: int) 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = servers.argument_parser(__doc__)
     parser.add_argument("--records", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--program", default=str(Path(__file__).resolve().parents[1] / "build/bin/graphmill"))
     flags = parser.parse_args()
-    server = tf.distribute.Server.create_local_server()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([flags.program, "up", "--workers", "1"], stdout=subprocess.PIPE, text=True) as cluster,
-    ):
-        try:
-            assert cluster.stdout is not None
-            targets = [cluster.stdout.readline().strip(), server.target]
-            write_files(Path(folder), flags.records)
-            print("| Thousands of elements a second | graphmill | TensorFlow | Ratio |\n|---|---|---|---|")
-            for name, make in pipelines(Path(folder), flags.records).items():
-                ours, theirs = (flags.records / 1000 / s for s in seconds_per_epoch(targets, make, flags.rounds))
-                print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.1f} |", flush=True)
-        finally:
-            cluster.terminate()
+    with tempfile.TemporaryDirectory() as folder, servers.both_clusters(flags.program) as targets:
+        write_files(Path(folder), flags.records)
+        print("| Pipeline | graphmill | TensorFlow | Ratio |\n|---|---|---|---|")
+        for name, make in pipelines(Path(folder), flags.records).items():
+            seconds = seconds_per_epoch([*targets.values()], make, flags.rounds)
+            ours, theirs = (flags.records / 1000 / each for each in seconds)
+            print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,8 @@
 """Compares `graphmill run` with TensorFlow on Keras models exported as SavedModels: outputs, and time.
 
-Needs a Python with TensorFlow. Models that FOLDER lacks are made first, with random weights.
+Models that FOLDER lacks are made first, with random weights.
 """
 
-import argparse
-import os
 import re
 import statistics
 import subprocess
@@ -12,9 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-
 import numpy as np
+import servers
 import tensorflow as tf
 
 MODELS = ["MobileNetV2", "ResNet50", "EfficientNetB0"]
@@ -85,13 +82,12 @@ def compare(model: Path, batch: int, program: str, rounds: int, repeats: int) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = servers.argument_parser(__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", nargs="+", default=MODELS, help="names in keras.applications")
     parser.add_argument("--batches", nargs="*", type=int, default=[1, 8])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.set_defaults(rounds=3)
     parser.add_argument("--repeats", type=int, default=20, help="steps in each timing of the steady state")
-    parser.add_argument("--program", default=str(Path(__file__).resolve().parents[1] / "build/bin/graphmill"))
     flags = parser.parse_args()
     for name in flags.models:
         if not (flags.folder / name).exists():

@@ -24,10 +24,25 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def check_isolated() -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("The servers would be open to the network. Start this through benchmarks/run.")
+
+
 def free_addresses(count: int) -> list[str]:
     with contextlib.ExitStack() as stack:
         ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
     return [f"127.0.0.1:{port}" for port in ports]
+
+
+@contextlib.contextmanager
+def task(command: list[str], spec: dict[str, list[str]], job: str, index: int) -> Iterator[None]:
+    config = json.dumps({"cluster": spec, "task": {"type": job, "index": index}})
+    with subprocess.Popen(command, env=os.environ | {"TF_CONFIG": config}, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 @contextlib.contextmanager
@@ -38,18 +53,14 @@ def cluster(command: list[str], jobs: dict[str, int]) -> Iterator[str]:
     with contextlib.ExitStack() as stack:
         for job, count in jobs.items():
             for index in range(count):
-                config = json.dumps({"cluster": spec, "task": {"type": job, "index": index}})
-                task = subprocess.Popen(command, env=os.environ | {"TF_CONFIG": config}, stderr=subprocess.DEVNULL)
-                stack.enter_context(task)
-                stack.callback(task.kill)
+                stack.enter_context(task(command, spec, job, index))
         yield f"grpc://{spec['worker'][0]}"
 
 
 @contextlib.contextmanager
 def both_clusters(program: str, jobs: dict[str, int] | None = None) -> Iterator[dict[str, str]]:
     """The targets of "graphmill" and of "TensorFlow". By default each is one worker."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("TensorFlow's server would be open to the network. Start this through benchmarks/run.")
+    check_isolated()
     jobs = jobs or {"worker": 1}
     with cluster([program, "serve"], jobs) as ours, cluster([sys.executable, "-c", TENSORFLOW_TASK], jobs) as theirs:
         yield {"graphmill": ours, "TensorFlow": theirs}
