@@ -81,7 +81,10 @@ StatusOr<FedStep> FeedAssets(const MetaGraphDef& meta, const fs::path& folder) {
   std::vector<tensorflow::AssetFileDef> assets(meta.asset_file_def().begin(), meta.asset_file_def().end());
   if (assets.empty()) {
     for (const google::protobuf::Any& packed : Collection(meta, "saved_model_assets").any_list().value()) {
-      if (!packed.UnpackTo(&assets.emplace_back())) return InvalidArgument("An asset is not an AssetFileDef");
+      if (!packed.type_url().ends_with("/tensorflow.AssetFileDef") ||
+          !assets.emplace_back().ParseFromString(packed.value())) {
+        return InvalidArgument("An asset is not an AssetFileDef");
+      }
     }
   }
   std::map<std::string, std::string> paths;  // An asset may be listed twice.

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-namespace tensorflow {
+namespace graphmill::tensorflow {
 class RunMetadata;
-}  // namespace tensorflow
+}  // namespace graphmill::tensorflow
 
 namespace graphmill {
 

@@ -14,6 +14,8 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializ
                     -ffunction-sections -fdata-sections $<$<BOOL:${GRAPHMILL_WERROR}>:-Werror>)
 # g++ 12 sees uninitialised values in every std::variant that is moved.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# The same objects make the programs and libgraphmill.so. Nothing replaces our functions, so they may still be inlined.
+add_compile_options(-fPIC -fno-semantic-interposition)
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 set(CMAKE_BUILD_RPATH $ORIGIN/../lib) # Where programs find the GPU plug-in.
 

@@ -12,7 +12,6 @@ namespace graphmill::master {
 namespace {
 
 namespace tf = tensorflow;
-using google::protobuf::MessageLite;
 using google::protobuf::internal::WireFormatLite;
 using google::protobuf::io::CodedInputStream;
 using google::protobuf::io::CodedOutputStream;
@@ -48,8 +47,8 @@ Status CheckFitsInACall(size_t bytes) {
                            " bytes is larger than the 2 GiB that one call can carry. Feed or fetch less at a time");
 }
 
-Status Malformed(const MessageLite& message) {
-  return InvalidArgument("The message is not a well-formed ", message.GetTypeName());
+Status Malformed(const google::protobuf::Message& message) {
+  return InvalidArgument("The message is not a well-formed ", message.GetDescriptor()->name());
 }
 
 uint32_t TagOf(int field) { return WireFormatLite::MakeTag(field, WireFormatLite::WIRETYPE_LENGTH_DELIMITED); }
@@ -106,7 +105,7 @@ void Laden<Message>::SetTensor(int index, const Tensor& tensor) {
   contents[index] = tensor;
 }
 
-StatusOr<grpc::ByteBuffer> ToBytes(const MessageLite& message) {
+StatusOr<grpc::ByteBuffer> ToBytes(const google::protobuf::Message& message) {
   const size_t size = message.ByteSizeLong();
   GM_RETURN_IF_ERROR(CheckFitsInACall(size));
   if (size >= kLargeBufferBytes && !HasRoomFor(size))
@@ -147,7 +146,7 @@ StatusOr<grpc::ByteBuffer> ToBytes(Laden<Message> laden) {
   return bytes;
 }
 
-Status FromBytes(grpc::ByteBuffer& bytes, MessageLite& message) {
+Status FromBytes(grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
   grpc::ProtoBufferReader reader(&bytes);
   return reader.status().ok() && message.ParseFromZeroCopyStream(&reader) ? OkStatus() : Malformed(message);
 }

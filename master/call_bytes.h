@@ -29,12 +29,12 @@ using CallableRequest = Laden<tensorflow::RunCallableRequest>;
 using CallableResponse = Laden<tensorflow::RunCallableResponse>;
 
 // RESOURCE_EXHAUSTED if they are more than a call can carry, or the process hold.
-StatusOr<grpc::ByteBuffer> ToBytes(const google::protobuf::MessageLite& message);
+StatusOr<grpc::ByteBuffer> ToBytes(const google::protobuf::Message& message);
 template <class Message>
 StatusOr<grpc::ByteBuffer> ToBytes(Laden<Message> laden);
 
 // INVALID_ARGUMENT if they are not such a message.
-Status FromBytes(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message);
+Status FromBytes(grpc::ByteBuffer& bytes, google::protobuf::Message& message);
 template <class Message>
 Status FromBytes(grpc::ByteBuffer& bytes, Laden<Message>& laden);
 

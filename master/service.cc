@@ -83,8 +83,8 @@ void Invoke(Master& master, void (*method)(Master&, const Request&, const Exchan
   method(master, request, exchange);
 }
 
-using grpc::health::v1::HealthCheckRequest;
-using Health = grpc::health::v1::HealthCheckResponse;
+using health::HealthCheckRequest;
+using Health = health::HealthCheckResponse;
 
 Health HealthOf(const Master& master, const HealthCheckRequest& request) {
   Health health;

@@ -10,9 +10,9 @@
 #include "compiler/extract.h"
 #include "master/footprint.h"
 
-namespace tensorflow {
+namespace graphmill::tensorflow {
 class RunMetadata;
-}  // namespace tensorflow
+}  // namespace graphmill::tensorflow
 
 namespace graphmill::master {
 

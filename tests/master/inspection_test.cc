@@ -18,8 +18,8 @@ namespace graphmill::test {
 namespace {
 
 using namespace std::chrono_literals;
-using grpc::health::v1::HealthCheckRequest;
-using Health = grpc::health::v1::HealthCheckResponse;
+using health::HealthCheckRequest;
+using Health = health::HealthCheckResponse;
 using testing::HasSubstr;
 
 class Inspections : public ThreeWorkers {
