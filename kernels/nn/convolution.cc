@@ -9,6 +9,7 @@
 #include "kernels/math/matrix_product.h"
 #include "kernels/math/reduction.h"
 #include "kernels/nn/patches.h"
+#include "kernels/nn/winograd.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -33,6 +34,13 @@ void MultiplyPatches(const Convolution& convolution, const Tensor& x, bool trans
   });
 }
 
+Tensor Convolve(const Convolution& convolution, const Tensor& x, const Tensor& filter) {
+  if (Tensor y = winograd::Forward(convolution, x, filter); y.defined()) return y;
+  Tensor y(x.dtype(), convolution.window.OutputShape(convolution.out_channels));
+  MultiplyPatches(convolution, x, /*transposed=*/false, filter, y);
+  return y;
+}
+
 // With strides of 1, the gradient of the input is a convolution too. It pays if there are enough channels to fill
 // registers, and enough pixels to repay rearranging the filter.
 bool IsWorthReversing(const Convolution& convolution) {
@@ -52,9 +60,7 @@ Tensor ConvolveInReverse(const Convolution& convolution, const Tensor& filter, c
   reversed.Permute(Ints{0, 1, 4, 3, 2});
   const Convolution backward{
       {window.batch, window.rows.Reversed(), window.columns.Reversed()}, out_channels, in_channels, groups};
-  Tensor dx(dy.dtype(), window.InputShape(in_channels));
-  MultiplyPatches(backward, dy, /*transposed=*/false, Extract(filter, reversed), dx);
-  return dx;
+  return Convolve(backward, dy, Extract(filter, reversed));
 }
 
 // Otherwise the gradient of the patches is written out, a tile at a time, and added to where they came from.
@@ -184,9 +190,7 @@ Tensor Convolution::Forward(const Tensor& x, const Tensor& filter) const {
   if (IsChannelwise(*this, x.dtype())) {
     return Fold(NnLoops().weighted_sum, window.Forward(out_channels), WithOutputChannels(*this, x), filter.raw());
   }
-  Tensor y(x.dtype(), window.OutputShape(out_channels));
-  MultiplyPatches(*this, x, /*transposed=*/false, filter, y);
-  return y;
+  return Convolve(*this, x, filter);
 }
 
 Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const {
@@ -206,6 +210,7 @@ Tensor Convolution::InputGradient(const Tensor& filter, const Tensor& dy) const 
 Tensor Convolution::FilterGradient(const Tensor& x, const Tensor& dy) const {
   if (x.device() != nullptr) return on_gpu::FilterGradient(*this, x, dy);
   if (IsChannelwise(*this, x.dtype())) return ChannelwiseFilterGradient(*this, WithOutputChannels(*this, x), dy);
+  if (Tensor gradient = winograd::FilterGradient(*this, x, dy); gradient.defined()) return gradient;
   Tensor gradient(x.dtype(), {window.rows.size, window.columns.size, in_channels / groups, out_channels});
   MultiplyPatches(*this, x, /*transposed=*/true, dy, gradient);
   return gradient;

@@ -26,6 +26,21 @@ struct ChannelTerm {
   const float* scale;
 };
 
+// Vectors, row by row. Each is `offset` past its pointer.
+struct Square {
+  float* const* vectors;
+  int64_t offset = 0;
+};
+
+// Transforms a square of vectors of at least 16 channels. If it makes the square smaller, it says whether the result is
+// finite.
+using TileLoop = bool (*)(Square from, Square to, int64_t channels);
+
+// Between 4 by 4 squares and those of each tensor: see winograd.h.
+struct WinogradLoops {
+  TileLoop input, filter, output, filter_gradient, output_gradient;
+};
+
 struct NnLoopTable {
   // For float and double. The two for maxima have int64 and uint64 too.
   ByDType<FoldLoop> sum;
@@ -39,6 +54,8 @@ struct NnLoopTable {
   void (*sum_products)(ChannelTerm a, ChannelTerm b, int64_t pixels, int64_t channels, float* sums);
   // y = a + b + offset[c], where b.data may be null. `y` may be the data of either.
   void (*add_terms)(ChannelTerm a, ChannelTerm b, const float* offset, int64_t pixels, int64_t channels, float* y);
+
+  WinogradLoops winograd;
 };
 
 // Those for CurrentInstructionSet(). Thread-safe.

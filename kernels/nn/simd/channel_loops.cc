@@ -5,6 +5,7 @@
 #include "kernels/math/simd/install.h"
 #include "kernels/nn/loops.h"
 #include "kernels/nn/simd/block.h"
+#include "kernels/nn/simd/winograd_loops.h"
 
 namespace graphmill::kernels {
 namespace {
@@ -174,6 +175,7 @@ void InstallNnLoops<kSet>(NnLoopTable& table) {
   });
   table.sum_products = SumProducts;
   table.add_terms = AddTerms;
+  table.winograd = WinogradLoopsFor<kRegisterBytes>();
 }
 
 }  // namespace graphmill::kernels

@@ -83,6 +83,10 @@ TEST_P(Nn, ConvolutionsAndTheirGradientsFollowTheDefinition) {
       {{{2, 6, 7, 127}, {3, 2}, {2, 1}, {1, 1, 0, 2}, {2, 3}}, 127, 127},
       {{{1, 2, 47, 19}, {1, 3}, {1, 4}, {0, 0, 3, 1}, {1, 2}}, 19, 19},
       {{{2, 30, 41, 3}, {2, 2}, {1, 1}, {1, 0, 1, 0}}, 6, 3},
+      // In floats, these take Winograd's method.
+      {{{3, 11, 9, 19}, {3, 3}, {1, 1}, {1, 1, 1, 1}}, 57},
+      {{{2, 12, 13, 16}, {3, 3}, {1, 1}, {0, 3, 4, 0}}, 64},
+      {{{2, 58, 58, 32}, {3, 3}}, 32},
   };
   for (const Case& c : cases) {
     SCOPED_TRACE(ToString(c.geometry.input));
@@ -118,6 +122,20 @@ TEST_P(Nn, ConvolutionsAndTheirGradientsFollowTheDefinition) {
       EXPECT_THAT(op(name + "BackpropFilter", {image(x), SizesOf(filter(w)), image(dy)}, attrs), IsTensor(filter(dw)));
     }
   }
+}
+
+TEST_P(Nn, AnInfinityInAConvolutionReachesOnlyItsWindowsAndStaysInfinite) {
+  const Geometry geometry = {{1, 18, 18, 32}, {3, 3}};
+  const auto ones = [&](const Shape& shape) { return op("OnesLike", {FloatZeros(shape)}); };
+  Tensor x = ones(geometry.input);
+  x.data<float>()[(5 * 18 + 6) * 32] = INFINITY;
+  const Tensor w = ones({3, 3, 32, 32});
+  const Tensor y = op("Conv2D", {x, w}, geometry.ToAttrs());
+  EXPECT_EQ(std::ranges::count(y.elements<float>(), INFINITY), 9 * 32);
+  EXPECT_EQ(std::ranges::count(y.elements<float>(), 9 * 32), y.size() - int64_t{9} * 32);
+  const Tensor dw = op("Conv2DBackpropFilter", {x, SizesOf(w), ones(y.shape())}, geometry.ToAttrs());
+  EXPECT_EQ(std::ranges::count(dw.elements<float>(), INFINITY), 9 * 32);
+  EXPECT_EQ(std::ranges::count(dw.elements<float>(), 16 * 16), dw.size() - int64_t{9} * 32);
 }
 
 TEST_P(Nn, PoolingFollowsTheDefinitionAndGivesTiesToTheFirst) {
