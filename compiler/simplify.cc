@@ -1,6 +1,7 @@
 #include "compiler/simplify.h"
 
 #include "compiler/fold.h"
+#include "compiler/list_sums.h"
 #include "compiler/order.h"
 #include "compiler/prune.h"
 #include "kernels/registry.h"
@@ -84,7 +85,8 @@ Graph Simplify(Graph graph) {
   LookThroughIdentitiesAndConstants(graph);
   if (FoldAndMerge(graph)) LookThroughIdentitiesAndConstants(graph);
   DropUnreadResults(graph);
-  return Prune(std::move(graph));
+  graph = Prune(std::move(graph));
+  return AddListItemsInPlace(graph) ? Prune(std::move(graph)) : std::move(graph);
 }
 
 }  // namespace graphmill::compiler

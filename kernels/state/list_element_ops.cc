@@ -1,5 +1,6 @@
 // The ops that make, measure and join lists, and those that deal in one element of a list.
 
+#include "kernels/math/arithmetic.h"
 #include "kernels/state/families.h"
 #include "kernels/state/list.h"
 #include "kernels/state/storage.h"
@@ -126,6 +127,27 @@ Status SetItem(KernelContext& c) {
   return OkStatus();
 }
 
+// Adds a list of the length and element shape that the last two inputs give, in which only one item is set.
+Status AddItem(KernelContext& c) {
+  GM_ASSIGN_OR_RETURN(Variant * list, ListToChange(c, c.input(2).dtype()));
+  GM_ASSIGN_OR_RETURN(list->element_shape, ElementShape(c, *list, 3));
+  GM_ASSIGN_OR_RETURN(const int64_t length, c.ScalarInt(4, "The size of a list"));
+  GM_ASSIGN_OR_RETURN(const int64_t index, Index(c));
+  if (length != std::ssize(list->items) || index < 0 || index >= length) {
+    return InvalidArgument("Trying to add element ", index, " of ", length, " to a list with ", list->items.size(),
+                           " elements.");
+  }
+  GM_RETURN_IF_ERROR(Admit(*list, c.input(2), "set"));
+  list->max_size = -1;
+  Tensor& item = list->items[index];
+  if (item.defined()) {
+    GM_ASSIGN_OR_RETURN(item, Add(std::move(item), c.input(2)));
+  } else {
+    item = c.TakeInput(2).Frozen();
+  }
+  return OkStatus();
+}
+
 StatusOr<Shape> ConcatListsShape(const ShapeContext& c) { return Merge(c.shape(0), c.shape(1)); }
 
 Status ConcatLists(KernelContext& c) {
@@ -206,6 +228,12 @@ void AddListElementOps(OpRegistry& ops) {
       .OnGpu()
       .StaticShape(ScalarOutputs)
       .Kernel(SetItem);
+  ops.Add(
+         "_TensorListAddItem<element_dtype, shape_type: int32|int64>(input_handle: variant, index: int32,"
+         " item: element_dtype, element_shape: shape_type, num_elements: int32) -> (output_handle: variant)")
+      .OnGpu()
+      .StaticShape(ScalarOutputs)
+      .Kernel(AddItem);
   ops.Add("TensorListConcatLists<element_dtype>(input_a: variant, input_b: variant) -> (output: variant)")
       .OnGpu()
       .Shape(ConcatListsShape)

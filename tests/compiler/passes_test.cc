@@ -312,6 +312,14 @@ TEST_F(Simplifying, DropsAProductThatOnlyAnInnerNoOpWaitsFor) {
   EXPECT_THAT(OpsOf(Simplify(Must(Compile({.targets = {gate.node}})))), Contains("MatMul"));
 }
 
+TEST_F(Simplifying, MakesNoListJustToAddOneItemOfIt) {
+  const Out one = g_.Constant(1);
+  const Out unset = g_.Op("TensorListReserve", {g_.Constant(-1), g_.Constant(2)}, {{"element_dtype", DType::kInt32}});
+  const Out sum = g_.Op("AddN", {g_.Op("TensorListSetItem", {unset, one, one}), g_.Placeholder(DType::kVariant)});
+  EXPECT_THAT(OpsOf(Simplify(Must(Fetch(sum)))), Not(Contains("TensorListReserve")));
+  EXPECT_THAT(OpsOf(Simplify(Must(Compile({.fetches = {sum.tensor, unset.tensor}})))), Contains("TensorListSetItem"));
+}
+
 using PartitionProto = Passes;
 
 TEST_F(PartitionProto, RoundTripsAndRefusesWhatWouldMisleadTheExecutor) {

@@ -94,6 +94,23 @@ TEST_F(Execution, LargeTensorsGoThroughSharedMemoryUnlessTheTransportIsGrpc) {
   }
 }
 
+TEST_F(Execution, ListsWithOneItemSetAddUpAsOthersDo) {
+  const Attrs ints = {{"element_dtype", DType::kInt32}};
+  const Out any = g_.Constant(-1);
+  const auto one_item = [&](int index, int value, int length = 3) {
+    const Out unset = g_.Op("TensorListReserve", {g_.Constant(Tensor(DType::kInt32, {0})), g_.Constant(length)}, ints);
+    return g_.Op("TensorListSetItem", {unset, g_.Constant(index), g_.Constant(value)});
+  };
+  const auto sum = [&](const Outs& lists) { return g_.Op("TensorListStack", {g_.Op("AddN", lists), any}, ints); };
+  const Out full = g_.Op("TensorListFromTensor", {g_.Constant(Vector({1, 2, 3})), any});
+  TestSession session = Open();
+  EXPECT_THAT(Must(session.Run({sum({one_item(2, 10), full, one_item(2, 100), full}), sum({full})})).values,
+              testing::ElementsAre(IsTensor(Vector({2, 4, 116})), IsTensor(Vector({1, 2, 3}))));
+  EXPECT_THAT(session.Value(sum({one_item(0, 5), one_item(2, 7)})), IsTensor(Vector({5, 0, 7})));
+  EXPECT_THAT(session.Run({sum({full, one_item(0, 5, 4)})}), IsInvalid("a list with 3 elements"));
+  EXPECT_THAT(session.Run({sum({full, one_item(3, 5)})}), IsInvalid("a list with 3 elements"));
+}
+
 TEST_F(Execution, CostlyKernelsRunSideBySide) {
   Outs products;
   const Out dims = g_.Constant(Vector({128, 128}));
