@@ -8,6 +8,8 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
+#include "common/bools.h"
+
 namespace graphmill::cli {
 namespace {
 
@@ -173,8 +175,7 @@ StatusOr<Tensor> ParseNpy(std::string_view file) {
     GM_RETURN_IF_ERROR(ReadStrings(header, file, tensor.elements<std::string>()));
   } else if (char* out = reinterpret_cast<char*>(tensor.raw()); count > 0) {
     CopyAsNative(header, file, out);
-    // To NumPy any byte but 0 is true.
-    if (tensor.dtype() == DType::kBool) std::transform(out, out + count, out, [](char byte) { return byte != 0; });
+    NormalizeBools(tensor.dtype(), out, tensor.bytes());
   }
   return tensor;
 }

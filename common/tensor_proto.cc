@@ -7,6 +7,7 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "common/allocator.h"
+#include "common/bools.h"
 #include "common/resource.h"
 #include "common/variant.h"
 
@@ -133,11 +134,8 @@ StatusOr<Tensor> ReadPacked(std::string_view content, DType dtype, const Shape& 
   }
   if (owner.defined() && dtype != DType::kBool) return owner.Reinterpreted(dtype, shape);
   Tensor tensor(dtype, shape);
-  if (dtype == DType::kBool) {
-    std::ranges::transform(content, tensor.data<bool>(), [](char byte) { return byte != 0; });
-  } else {
-    std::memcpy(tensor.raw(), content.data(), content.size());
-  }
+  std::memcpy(tensor.raw(), content.data(), content.size());
+  NormalizeBools(dtype, tensor.raw(), content.size());
   return tensor;
 }
 

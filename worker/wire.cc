@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "common/allocator.h"
+#include "common/bools.h"
 #include "common/tensor_proto.h"
 #include "common/turn.h"
 
@@ -155,6 +156,7 @@ bool Unpacker::FillTail(std::span<const uint8_t>& bytes) {
       Tensor& tensor = unfilled_.back();
       size = std::min<size_t>(size, tensor.bytes() - filled_bytes_);
       std::memcpy(tensor.raw() + filled_bytes_, bytes.data(), size);
+      NormalizeBools(tensor.dtype(), tensor.raw() + filled_bytes_, size);
       filled_bytes_ += size;
       if (filled_bytes_ == tensor.bytes()) {
         unfilled_.pop_back();

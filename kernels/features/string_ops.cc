@@ -8,6 +8,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "common/bools.h"
 #include "kernels/array/arguments.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/features/feature_ops.h"
@@ -260,10 +261,9 @@ Status DecodeRaw(KernelContext& c) {
     for (int64_t i = begin; i < end; ++i) {
       const char* from = texts[i].data();
       char* to = decoded + i * bytes;
-      if (dtype == DType::kBool) {
-        std::transform(from, from + bytes, to, [](char byte) { return byte != 0; });
-      } else if (word == 1) {
+      if (word == 1) {
         std::memcpy(to, from, bytes);
+        NormalizeBools(dtype, to, bytes);
       } else {
         for (int64_t at = 0; at < bytes; at += word) std::reverse_copy(from + at, from + at + word, to + at);
       }

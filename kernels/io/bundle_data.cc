@@ -12,6 +12,7 @@
 #include <google/protobuf/io/coded_stream.h>
 
 #include "common/allocator.h"
+#include "common/bools.h"
 #include "common/parallel.h"
 #include "common/tensor_proto.h"
 #include "kernels/array/layout.h"
@@ -196,7 +197,9 @@ Status StoredTensor::ReadPlain(Tensor& into, Cancellation& cancellation) {
     // Only a hint: one call maps fresh pages for less than a fault on each does.
     if (bytes.size() >= kLargeBufferBytes) madvise(bytes.data(), bytes.size(), MADV_POPULATE_WRITE);
     GM_RETURN_IF_ERROR(ReadAt(next_ + i * kBufferBytes, bytes));
-    return Crc32c({bytes.data(), bytes.size()});
+    const uint32_t crc = Crc32c({bytes.data(), bytes.size()});
+    NormalizeBools(into.dtype(), bytes.data(), bytes.size());
+    return crc;
   };
   std::vector<StatusOr<uint32_t>> crcs((all.size() + kBufferBytes - 1) / kBufferBytes);
   ParallelFor(std::ssize(crcs), std::min(all.size(), kBufferBytes) * kNanosPerByte, [&](int64_t i, int64_t end) {

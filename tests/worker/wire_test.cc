@@ -59,6 +59,15 @@ TEST(Wire, ALargeTensorIsSentFromItsOwnBuffer) {
   EXPECT_EQ(static_cast<const void*>(slices.back().begin()), large.raw());
 }
 
+TEST(Wire, AnyBoolButZeroArrivesAsOne) {
+  std::vector<uint8_t> bytes = BytesOf({Tensor::Zeros(DType::kBool, {100'000})});
+  bytes.back() = 0xff;
+  Tensor received;
+  Must(
+      worker::Unpacker().Consume(bytes, [&](link::Message&, StatusOr<Tensor> value) { received = *std::move(value); }));
+  EXPECT_EQ(received.raw()[99'999], std::byte{1});
+}
+
 TEST(Wire, GarbageIsAnError) {
   const std::vector<uint8_t> garbage = {2, 0, 0, 0, 0xff, 0xff};
   EXPECT_THAT(worker::Unpacker().Consume(garbage, [](link::Message&, const StatusOr<Tensor>&) { FAIL(); }),

@@ -277,6 +277,15 @@ TEST_F(Checkpoints, AllocateNothingForAShapeThatTheDataDoesNotBearOut) {
   EXPECT_THAT(Restore(prefix_, {{"x", "", Strings({})}}), FailsWith(StatusCode::kDataLoss, "cannot be a string"));
 }
 
+TEST_F(Checkpoints, RestoreAnyBoolButZeroAsOne) {
+  Must(Save(prefix_, {{"x", "", Vector<uint8_t>({0, 255})}}));
+  BundleEntries entries = Must(Must(BundleIndex::Open({}, prefix_)).All());
+  entries["x"].set_dtype(tensorflow::DT_BOOL);
+  folder_.Write("model.index", EncodeIndex(entries, 1));
+  const Tensor restored = Must(Restore(prefix_, {{"x", "", Scalar(true)}}))[0];
+  EXPECT_THAT(restored.Reinterpreted(DType::kUInt8, {2}), IsTensor(Vector<uint8_t>({0, 1})));
+}
+
 // The numbers of shards before and after, and whether a process is killed or the disk is full.
 class InterruptedSaves : public Checkpoints, public testing::WithParamInterface<std::tuple<int, int, bool>> {
  protected:
