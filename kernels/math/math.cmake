@@ -1,6 +1,7 @@
 file(GLOB math_sources CONFIGURE_DEPENDS math/*.cc)
 file(GLOB simd_sources CONFIGURE_DEPENDS math/simd/*.cc nn/simd/*.cc)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_program(GNU_LINKER ld.bfd REQUIRED) # With clang, CMAKE_LINKER may be lld, which cannot dissolve section groups.
 target_sources(graphmill_kernels PRIVATE ${math_sources})
 target_include_directories(graphmill_kernels SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 
@@ -21,7 +22,7 @@ function(graphmill_loops set)
   set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${loops}.o)
   add_custom_command(
     OUTPUT ${sealed}
-    COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${loops}>
+    COMMAND ${GNU_LINKER} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${loops}>
     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=_ZN9graphmill7kernels9Installer*
             --keep-global-symbol=_ZN9graphmill7kernels14InstallNnLoops* ${sealed}
     DEPENDS ${loops} $<TARGET_OBJECTS:${loops}>

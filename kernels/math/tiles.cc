@@ -24,7 +24,7 @@ class OperandTiles {
  public:
   OperandTiles(const Tensor& operand, const Tensor& result) : operand_(operand), bytes_(SizeOf(operand.dtype())) {
     if (operand.size() != 1 && operand.size() != result.size())
-      walk_.emplace(result.shape(), std::initializer_list{&operand.shape()});
+      walk_.emplace(result.shape(), std::initializer_list<const Shape*>{&operand.shape()});
   }
 
   // The length of the stretches of the result within which that is so.
