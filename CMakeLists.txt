@@ -3,6 +3,7 @@ project(graphmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GRAPHMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHMILL_WERROR "Treat warnings as errors" OFF)
+set(GRAPHMILL_SANITIZER "" CACHE STRING "address or thread: see cmake/sanitizers.cmake")
 
 include(cmake/toolchain.cmake)
 include(cmake/libraries.cmake)
@@ -12,7 +13,9 @@ foreach(folder protos common kernels compiler worker master client cli)
   add_subdirectory(${folder})
 endforeach()
 
-add_subdirectory(kernels/cuda)
+if(NOT GRAPHMILL_SANITIZER)
+  add_subdirectory(kernels/cuda)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(examples)
@@ -22,4 +25,8 @@ endif()
 if(GRAPHMILL_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(GRAPHMILL_SANITIZER)
+  include(cmake/sanitizers.cmake)
 endif()

@@ -5,6 +5,9 @@
 #   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
 #   make soak     runs a million steps, and then ten minutes of kills and freezes
+#   make asan     runs the tests under AddressSanitizer and UBSan
+#   make tsan     runs the tests of threads under ThreadSanitizer
+#   make fuzz     fuzzes each parser for ten minutes; FUZZ_SECONDS and FUZZ_TARGETS say otherwise
 #   make bench    times the C++ library, and steps beside TensorFlow's server for docs/performance.md
 #   make gpu-checks  packs the checks that need a GPU, for carrying to a machine that has one
 #   make lint     runs the formatters' checks and the linters
@@ -13,8 +16,16 @@
 JOBS ?= $(shell nproc)
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
+FUZZ_SECONDS ?= 600
 
-.PHONY: all demo train bench soak test gpu-checks lint format clean
+# Builds the targets $(2) with the sanitizer $(1), in a folder named for that.
+define build_sanitized
+@deploy/setup.sh build sanitizers
+CC=clang CXX=clang++ cmake -S . -B build-$(1) -G Ninja --log-level=WARNING -DGRAPHMILL_SANITIZER=$(1)
+cmake --build build-$(1) --parallel $(JOBS) --target $(2)
+endef
+
+.PHONY: all demo train bench soak test asan tsan fuzz gpu-checks lint format clean
 .NOTPARALLEL:
 
 all:
@@ -49,6 +60,18 @@ test:
 	timeout --foreground --kill-after=10s 15m \
 	  ctest --test-dir build --parallel $(JOBS) --progress --output-on-failure --no-tests=error
 
+asan:
+	$(call build_sanitized,address,all)
+	tests/sanitize.sh ctest --test-dir build-address --parallel $(JOBS) --progress --output-on-failure --no-tests=error
+
+tsan:
+	$(call build_sanitized,thread,threads_test)
+	tests/sanitize.sh build-thread/bin/threads_test --gtest_brief=1
+
+fuzz:
+	$(call build_sanitized,address,fuzz)
+	tests/fuzz/run.sh build-address $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 gpu-checks:
 	@deploy/setup.sh build
 	$(CONFIGURE)
@@ -66,4 +89,4 @@ format:
 	.ci/lint --format
 
 clean:
-	rm -rf build
+	rm -rf build build-address build-thread

@@ -1,6 +1,7 @@
 #include "common/allocator.h"
 
 #include <malloc.h>
+#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -117,6 +118,7 @@ class BufferPool {
   }
 
   void Unmap(void* buffer, size_t bytes) {
+    ASAN_UNPOISON_MEMORY_REGION(buffer, bytes);
     munmap(buffer, bytes);
     mapped_bytes_ -= bytes;
   }
@@ -139,11 +141,19 @@ BufferPool& Pool() {
 
 void* AllocateLarge(size_t bytes) {
   if (bytes > MemoryLimit()) return nullptr;
-  void* reused = Pool().Reuse(RoundedBufferSize(bytes));
-  return reused != nullptr ? reused : Pool().Map(RoundedBufferSize(bytes));
+  void* buffer = Pool().Reuse(RoundedBufferSize(bytes));
+  if (buffer == nullptr) buffer = Pool().Map(RoundedBufferSize(bytes));
+  if (buffer == nullptr) return nullptr;
+  // To AddressSanitizer, only what was asked for is in bounds, and only until it is freed.
+  ASAN_POISON_MEMORY_REGION(static_cast<char*>(buffer) + bytes, RoundedBufferSize(bytes) - bytes);
+  ASAN_UNPOISON_MEMORY_REGION(buffer, bytes);
+  return buffer;
 }
 
-void FreeLarge(void* buffer, size_t bytes) { Pool().Free(buffer, RoundedBufferSize(bytes)); }
+void FreeLarge(void* buffer, size_t bytes) {
+  ASAN_POISON_MEMORY_REGION(buffer, bytes);
+  Pool().Free(buffer, RoundedBufferSize(bytes));
+}
 
 void ReleaseIdleBuffers() { Pool().ReleaseIdle(); }
 

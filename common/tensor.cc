@@ -1,5 +1,7 @@
 #include "common/tensor.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -77,7 +79,12 @@ Tensor::Tensor(DType dtype, const Shape& shape) {
   const size_t alignment = bytes >= kAlignedFromBytes ? kCacheLineBytes : alignof(std::max_align_t);
   void* block = AllocateBlock(sizeof(Rep) + (large ? 0 : alignment + bytes), dtype, shape);
   std::byte* data = static_cast<std::byte*>(block) + sizeof(Rep);
-  data += -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
+  const size_t gap = -reinterpret_cast<uintptr_t>(data) & (alignment - 1);
+  if (!large) {  // So that AddressSanitizer sees a step beyond either end.
+    ASAN_POISON_MEMORY_REGION(data, gap);
+    ASAN_POISON_MEMORY_REGION(data + gap + bytes, alignment - gap);
+  }
+  data += gap;
   if (large && (data = static_cast<std::byte*>(AllocateLarge(bytes))) == nullptr) {
     std::free(block);
     ThrowOutOfMemory(dtype, shape);

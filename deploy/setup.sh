@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [browser] [datasets] [acceptance]
+# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [sanitizers] [browser] [datasets] [acceptance]
 # With none named, it is build. Needs root or sudo only if something is missing.
 set -eu
 
@@ -13,12 +13,13 @@ packages_for() {
         libbenchmark-dev zlib1g-dev libisal-dev libleveldb-dev libfarmhash-dev \
         prometheus-cpp-dev libcivetweb-dev libssl-dev libfaketime iproute2
       ;;
-    lint) echo git clang-format clang-tidy shellcheck python3-venv ;;
+    lint) echo git clang-format clang-tidy libclang-rt-dev shellcheck python3-venv ;;
+    sanitizers) echo clang libclang-rt-dev lld llvm ;;
     browser) echo chromium ;;
     datasets) echo dataset-fashion-mnist ;;
     acceptance) echo iproute2 python3-venv ;;
     *)
-      echo "usage: $0 [build] [lint] [browser] [datasets] [acceptance]" >&2
+      echo "usage: $0 [build] [lint] [sanitizers] [browser] [datasets] [acceptance]" >&2
       return 2
       ;;
   esac

@@ -25,6 +25,8 @@ foreach(folder common kernels compiler worker master client cli)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
+
 add_executable(gpu_test gpu/steps_test.cc)
 target_link_libraries(gpu_test graphmill_test_support graphmill_client GTest::gmock_main)
 add_dependencies(gpu_test graphmill)
@@ -67,4 +69,11 @@ if(TARGET placement_example)
     PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "total = 140\nThe array lived on /job:worker/task:2.*square \\(x8\\)")
   add_test(NAME Examples.TheLstmLearns COMMAND lstm_example)
   set_tests_properties(Examples.TheLstmLearns PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "step 200: loss 0\\.0[0-4]")
+endif()
+
+# ThreadSanitizer cannot see through gRPC, so it gets the tests that use threads and no sockets.
+if(GRAPHMILL_SANITIZER STREQUAL thread)
+  add_executable(threads_test common/threads_test.cc kernels/data/dataset_test.cc kernels/state/queue_test.cc
+                              kernels/state/variable_test.cc master/races_test.cc)
+  target_link_libraries(threads_test graphmill_test_support graphmill_master GTest::gmock_main)
 endif()

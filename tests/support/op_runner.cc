@@ -79,7 +79,7 @@ std::future<OpRunner::Result> OpRunner::Start(const std::string& op, std::vector
       if (!outputs[i].defined() || outputs[i].dtype() != wanted) return Internal("Output ", i, " must be ", wanted);
       if (OpsRunOnGpu()) outputs[i] = std::move(outputs[i]).On(nullptr);
     }
-    if (operation.def->shape) CheckShapeFunction(operation, shapes, outputs);
+    if (operation.def->shape && checks_ == Checks::kShapesToo) CheckShapeFunction(operation, shapes, outputs);
     promise.set_value(std::move(outputs));
     return OkStatus();
   }();

@@ -19,7 +19,13 @@ class OpRunner {
  public:
   using Result = StatusOr<std::vector<Tensor>>;
 
-  // Also checks that the op's shape function, told less and less about the inputs, never contradicts the result.
+  // Outputs must have their dtypes. With kShapesToo, the op's shape function, told less and less about the inputs, must
+  // also never contradict them, which holds only if the attributes that declare shapes are true.
+  enum class Checks { kDTypes, kShapesToo };
+
+  OpRunner() = default;
+  explicit OpRunner(Checks checks) : checks_(checks) {}
+
   Result Run(const std::string& op, std::vector<Tensor> inputs, Attrs attrs = {});
 
   // The first output of an op that must succeed.
@@ -34,6 +40,7 @@ class OpRunner {
   kernels::StepScope& step() { return step_; }
 
  private:
+  Checks checks_ = Checks::kShapesToo;
   kernels::SessionScope session_{"/job:test/replica:0/task:0/device:CPU:0"};
   kernels::StepScope step_{session_};
 };

@@ -1,9 +1,7 @@
 // The datasets that call no function. Expected orders and errors are TensorFlow's.
 
-#include <isa-l/igzip_lib.h>
-
-#include "kernels/io/checksum.h"
 #include "tests/support/op_runner.h"
+#include "tests/support/record_files.h"
 #include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
@@ -166,31 +164,6 @@ TEST_F(Datasets, ReadsThatAreCancelledLoseNoElement) {
   }
 }
 
-template <class T>
-std::string BytesOf(T value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-std::string WithChecksum(const std::string& bytes) {
-  return bytes + BytesOf(kernels::MaskedCrc(kernels::Crc32c(bytes)));
-}
-std::string Record(const std::string& bytes) { return WithChecksum(BytesOf(bytes.size())) + WithChecksum(bytes); }
-
-std::string Compressed(std::string bytes, const std::string& kind) {
-  if (kind.empty()) return bytes;
-  std::string packed(2 * bytes.size() + 1024, '\0');
-  const auto stream = std::make_unique<isal_zstream>();
-  isal_deflate_stateless_init(stream.get());
-  stream->gzip_flag = kind == "GZIP" ? IGZIP_GZIP : IGZIP_ZLIB;
-  stream->end_of_stream = 1;
-  stream->next_in = reinterpret_cast<uint8_t*>(bytes.data());
-  stream->avail_in = bytes.size();
-  stream->next_out = reinterpret_cast<uint8_t*>(packed.data());
-  stream->avail_out = packed.size();
-  EXPECT_EQ(isal_deflate_stateless(stream.get()), COMP_OK);
-  return packed.substr(0, stream->total_out);
-}
-
 TEST_F(Datasets, FilesReadAlikeHoweverTheyAreCompressed) {
   std::string large;
   for (int i = 0; large.size() < 400'000; ++i) large += Cat(i * 2654435761U);
@@ -217,7 +190,7 @@ TEST_F(Datasets, DamageIsReportedWithItsFileAndOffset) {
     EXPECT_EQ(Read(Files("TFRecordDataset", flipped)), "one <DATA_LOSS: corrupted" + place);
     EXPECT_EQ(Read(Files("TFRecordDataset", whole.substr(0, at))), "one <DATA_LOSS: truncated" + place);
   }
-  EXPECT_THAT(Read(Files("TFRecordDataset", WithChecksum(BytesOf(~uint64_t{0})))), HasSubstr("truncated record at 0"));
+  EXPECT_THAT(Read(Files("TFRecordDataset", WithChecksum(RawBytes(~uint64_t{0})))), HasSubstr("truncated record at 0"));
   for (const std::string kind : {"ZLIB", "GZIP"}) {
     const std::string packed = Compressed(whole, kind);
     EXPECT_THAT(Read(Files("TFRecordDataset", packed)), HasSubstr("is compression_type right?"));
