@@ -136,9 +136,21 @@ struct Parts {
       const Status merged = AddEntry(key, std::move(entry), entries);
       if (!merged.ok()) return Prefixed(Cat("Cannot merge ", prefix), merged);
     }
+    indexes.push_back(index);
     return OkStatus();
   }
 
+  // The data files that an index names change only after it has been replaced. So if no index has been by now, each
+  // data file that was found meanwhile fits its entries.
+  Status CheckUnchanged(const FileAccess& files) const {
+    for (const BundleIndex& index : indexes) {
+      if (IsNameOf(files, index.file().name(), index.file())) continue;
+      return Aborted("Another save changed ", index.file().name(), " while it was being merged");
+    }
+    return OkStatus();
+  }
+
+  std::vector<BundleIndex> indexes;
   BundleEntries entries;
   std::vector<std::string> data_paths;  // By their shard in the result.
   std::vector<std::string> leftovers;   // The files that have no use afterwards.
@@ -180,6 +192,7 @@ Status MergeCheckpoints(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const auto update, BundleUpdate::Begin(files, destination, num_shards, c.step().cancellation()));
   for (int shard = 0; shard < num_shards; ++shard)
     GM_RETURN_IF_ERROR(update->AdoptShard(shard, parts.data_paths[shard]));
+  GM_RETURN_IF_ERROR(parts.CheckUnchanged(files));
   GM_RETURN_IF_ERROR(update->Commit(parts.entries));
 
   // The save has succeeded, whether or not these can go.

@@ -357,6 +357,18 @@ TEST_F(Checkpoints, AreWholeForAReaderWhileSeveralWritersReplaceThem) {
   EXPECT_EQ(Listing(), UsualListing(1));
 }
 
+TEST_F(Checkpoints, OutlastAMergeWhosePartAnotherSaveReplaces) {
+  Must(SaveVersion(1, 2));
+  bool overtaken = false;
+  const FailingDisk disk([&](std::string_view call) {
+    if (call == "linkat" && !std::exchange(overtaken, true))
+      Must(Save(prefix_ + "_temp/part-1", {{"v1", "", Scalar(3)}}));
+    return 0;
+  });
+  EXPECT_THAT(SaveVersion(2, 2), FailsWith(StatusCode::kAborted, "part-1.index while it was being merged"));
+  EXPECT_EQ(SavedVersion(), 1);
+}
+
 TEST_F(Checkpoints, StopWaitingForAnotherSaveWhenCancelled) {
   const File lock = Must(File::Open(prefix_ + ".save-lock", O_RDWR | O_CREAT));
   ASSERT_EQ(flock(lock.number(), LOCK_EX), 0);
