@@ -115,6 +115,8 @@ class Expansion {
         is_if ? std::vector{op().attr<FunctionName>("else_branch"), op().attr<FunctionName>("then_branch")}
               : op().attr<std::vector<FunctionName>>("branches");
     const auto count = static_cast<int64_t>(branches.size());
+    if (count > kernels::Operation::kMaxArity)
+      return InvalidArgument("A Case may have at most ", kernels::Operation::kMaxArity, " branches, not ", count);
     GM_RETURN_IF_ERROR(CheckRoomFor(count * (op().inputs.size() + op().outputs.size())));
     GM_ASSIGN_OR_RETURN(const Endpoint selector,
                         is_if ? Truth(call_.inputs[0], op().inputs[0].dtype, call_.controls)

@@ -240,6 +240,12 @@ TEST_F(Expand, RefusesAFunctionThatDoesNotFit) {
               FailsWith(kNotFound, "'absent' is not in the graph's library"));
 }
 
+TEST_F(Expand, RefusesMoreBranchesThanASwitchHasOutputs) {
+  const std::vector<FunctionName> branches(kernels::Operation::kMaxArity + 1);
+  const Attrs attrs = {{"branches", branches}, {"Tin", std::vector<DType>()}, {"Tout", std::vector{DType::kInt32}}};
+  EXPECT_THAT(Fetch(g_.Op("Case", {g_.Constant(0)}, attrs)), IsInvalid("at most 1048576 branches"));
+}
+
 TEST_F(Expand, RefusesCallsThatNestTooDeeply) {
   const Outs arguments = {g_.Constant(1)};
   FunctionName inner = g_.Function(arguments, [](const Outs& in) { return in; });
