@@ -2,7 +2,7 @@
 #include <mutex>
 
 #include "client/graph.h"
-#include "kernels/math/binary_formulas.h"
+#include "kernels/registry.h"
 
 namespace graphmill {
 namespace {
@@ -24,14 +24,9 @@ std::optional<int64_t> ProductFlops(const Node& node) {
 
 struct Table {
   Table() {
-    const auto add_elementwise = [this]<class Formula>() {
-      if constexpr (requires { Formula::kSignature; }) {
-        const std::string_view signature = Formula::kSignature;
-        by_op_and_name[{std::string(signature.substr(0, signature.find_first_of("<("))), "flops"}] = OneForEachOutput;
-      }
-    };
-    kernels::formula::Unary::ForEach(add_elementwise);
-    kernels::formula::Binary::ForEach(add_elementwise);
+    for (const auto& [op, def] : kernels::OpRegistry::Global().by_name()) {
+      if (def.elementwise) by_op_and_name[{op, "flops"}] = OneForEachOutput;
+    }
     for (const char* op : {"Sum", "Mean", "Prod", "Max", "Min"}) by_op_and_name[{op, "flops"}] = OneForEachInput;
     for (const char* op : {"MatMul", "BatchMatMulV2", "BatchMatMulV3"}) by_op_and_name[{op, "flops"}] = ProductFlops;
   }

@@ -351,10 +351,10 @@ TEST_F(Graphs, StatisticsAddUpOverTheNodesThatHaveThem) {
 
   const Value product = MatMul(Placeholder(float32, {5, 2}), Placeholder(float32, {5, 3}), {.transpose_a = true});
   EXPECT_EQ(StatisticOf(product.node(), "flops"), 60);
-  EXPECT_EQ(StatisticOf(Tanh(product).node(), "flops"), 6);
+  for (const Value& each : {Tanh(product), product + 1, product / 2}) EXPECT_EQ(StatisticOf(each.node(), "flops"), 6);
   EXPECT_EQ(StatisticOf(Sum(product, 0).node(), "flops"), 6);
   EXPECT_EQ(StatisticOf(MatMul(product, Placeholder(float32)).node(), "flops"), std::nullopt);
-  EXPECT_EQ(StatisticOf(graph_, "flops"), 20 + 60 + 6 + 6);
+  EXPECT_EQ(StatisticOf(graph_, "flops"), 20 + 60 + 3 * 6 + 6);
 }
 
 }  // namespace
