@@ -39,19 +39,20 @@ NodeData& NodeFor(const Value& value, const Context& context) {
   return node;
 }
 
-void ApplyControls(ControlGroup& group, NodeData& node) {
-  if (group.outer != nullptr) ApplyControls(*group.outer, node);
-  const auto takes_from = [&](auto is_source) {
-    return std::ranges::any_of(node.inputs, [&](const internal::ValueData* input) { return is_source(input->node); });
-  };
-  const bool waits_already = takes_from([&](const NodeData* source) { return group.members.contains(source); });
+// `followed` has the nodes that `node` has an edge from.
+void ApplyControls(ControlGroup& group, NodeData& node, absl::flat_hash_set<const NodeData*>& followed) {
+  if (group.outer != nullptr) ApplyControls(*group.outer, node, followed);
+  const bool waits_already = std::ranges::any_of(
+      node.inputs, [&](const internal::ValueData* input) { return group.members.contains(input->node); });
   for (NodeData* awaited : group.awaited) {
-    if (waits_already || takes_from([&](const NodeData* source) { return source == awaited; })) continue;
-    if (awaited->block != node.block && node.block->function == nullptr) {
+    if (waits_already || !followed.insert(awaited).second) continue;
+    if (awaited->block == node.block) {
+      node.controls.push_back(awaited);
+    } else if (node.block->function == nullptr) {
       throw Error(InvalidArgument("Cannot wait for ", awaited->name, " from outside the function that it is in"));
+    } else if (auto& outer = node.block->function->awaited; std::ranges::find(outer, awaited) == outer.end()) {
+      outer.push_back(awaited);
     }
-    std::vector<NodeData*>& list = awaited->block == node.block ? node.controls : node.block->function->awaited;
-    if (std::ranges::find(list, awaited) == list.end()) list.push_back(awaited);
   }
   group.members.insert(&node);
 }
@@ -199,7 +200,10 @@ void ApplyPlacement(NodeData& node) {
 
 void ApplyScopes(NodeData& node) {
   ApplyPlacement(node);
-  if (const auto& controls = CurrentContext().controls) ApplyControls(*controls, node);
+  if (CurrentContext().controls == nullptr) return;
+  absl::flat_hash_set<const NodeData*> followed;
+  for (const ValueData* input : node.inputs) followed.insert(input->node);
+  ApplyControls(*CurrentContext().controls, node, followed);
 }
 
 std::string NewNodeName(Block& block, std::string_view name) {

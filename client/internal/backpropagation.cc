@@ -63,6 +63,7 @@ std::vector<Gradient> Backpropagation::Through(std::vector<Call> calls) {
   // Integers have no gradients, unless they are asked for.
   DTypeSet asked_for;
   for (const Value& x : xs_) {
+    ids_of_xs_.insert(x.id());
     depends_on_xs_.insert(x.id());
     if (IsPlain(x.dtype())) asked_for.bits |= uint32_t{1} << static_cast<int>(x.dtype());
   }
@@ -101,7 +102,7 @@ void Backpropagation::Differentiate(Call& call) {
   const internal::ExactDevice same_device(call.node_ != nullptr ? call.node_->device : "");
   for (const Value& output : call.outputs()) {
     call.gradients_.push_back(Total(output).ToValue());
-    if (std::ranges::none_of(xs_, [&](const Value& x) { return x.is(output); })) parts_.erase(output.id());
+    if (!ids_of_xs_.contains(output.id())) parts_.erase(output.id());
   }
   call.source_ = source_;
   std::vector<Gradient> gradients = (*rule)(call);

@@ -33,6 +33,7 @@ class Backpropagation {
   const Values xs_;
   const std::string source_;
   std::vector<internal::NodeData*> seeded_nodes_;
+  absl::flat_hash_set<const void*> ids_of_xs_;
   absl::flat_hash_set<const void*> depends_on_xs_;
   absl::flat_hash_map<const void*, std::vector<Gradient>> parts_;
 };
