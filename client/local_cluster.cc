@@ -92,7 +92,7 @@ Status LocalCluster::AwaitListening(const TaskId& id) {
   if (char byte = 0; read(ready.number(), &byte, 1) == 1) return OkStatus();
 
   const ExitStatus exit = task.process->Wait();
-  if (HasListener(task.port)) return absl::AlreadyExistsError(Cat("Another process took ", spec_.at(id), " from ", id));
+  if (HasListener(task.port)) return AlreadyExists("Another process took ", spec_.at(id), " from ", id);
   return Unavailable(id, " ", exit, " before it listened");
 }
 

@@ -3,6 +3,7 @@
 #include "client/internal/context.h"
 #include "client/internal/dispatch.h"
 #include "client/op.h"
+#include "kernels/variable.h"
 
 namespace graphmill {
 namespace {
@@ -10,12 +11,10 @@ namespace {
 using internal::NodeData;
 using internal::ValueData;
 
-// The shared name with which TensorFlow asks for a variable that only its handle knows.
-constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 // The handle of a nameless variable that has `value` already.
 Value NewAnonymous(const Value& value, const Shape& shape) {
-  const Value handle = Op("VarHandleOp", {}, {{"dtype", value.dtype()}, {"shape", shape}, {"shared_name", kAnonymous}});
+  const Attrs attrs = {{"dtype", value.dtype()}, {"shape", shape}, {"shared_name", kernels::Variable::kAnonymous}};
+  const Value handle = Op("VarHandleOp", {}, attrs);
   const ControlDependencies after({Op("AssignVariableOp", {handle, value})});
   return IsEager() ? handle : Op("Identity", {handle});
 }

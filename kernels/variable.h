@@ -16,6 +16,8 @@ namespace graphmill::kernels {
 class Variable final : public Resource {
  public:
   static constexpr char kKind[] = "variable";
+  // The shared name with which TensorFlow asks for a new variable, known only to its handle, on every run.
+  static constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
   using Resource::Resource;
 

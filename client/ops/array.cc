@@ -157,8 +157,8 @@ Values Unstack(const Operand& x, int axis, std::optional<int> count) {
   const CalledAt caller(x);
   const Value value = x.As();
   const Shape& shape = value.shape();
-  if (shape.has_rank() && !ResolveAxis(axis, shape.rank()).ok())
-    caller.Fail(InvalidArgument("axis = ", axis, " not in [", -shape.rank(), ", ", shape.rank(), ")"));
+  if (const Status valid = ResolveAxis(axis, shape.rank()).status(); shape.has_rank() && !valid.ok())
+    caller.Fail(valid);
   if (!count && (!shape.has_rank() || value.dim(axis) == Shape::kUnknown))
     caller.Fail(InvalidArgument("Cannot infer num from shape ", shape, ". Give Unstack a count"));
   return Ops("Unpack", {value}, {{"num", count ? *count : value.dim(axis)}, {"axis", axis}});

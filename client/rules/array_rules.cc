@@ -52,11 +52,7 @@ GradientRules::InputRule WithSameArguments(const char* op) {
   return [op](const Call& f, const Value& dy) {
     Operands inputs(f.inputs().begin(), f.inputs().end());
     inputs[0] = dy;
-    Attrs attrs;
-    for (const auto& [name, value] : f.attrs()) {
-      if (!name.starts_with('_')) attrs.Set(name, value);
-    }
-    return Op(op, inputs, std::move(attrs));
+    return Op(op, inputs, KernelAttrs(f));
   };
 }
 

@@ -7,13 +7,9 @@
 namespace graphmill {
 namespace {
 
-// Runs an op that is a relative of `f`, with all the attributes of `f` that mean something to a kernel.
+// Runs an op that is a relative of `f`, and takes the same attributes.
 Value Relative(const Call& f, std::string_view op, std::initializer_list<Operand> inputs) {
-  Attrs attrs;
-  for (const auto& [name, value] : f.attrs()) {
-    if (!name.starts_with('_')) attrs.Set(name, value);
-  }
-  return Op(op, inputs, std::move(attrs));
+  return Op(op, inputs, KernelAttrs(f));
 }
 
 // A convolution and its two gradients are each linear in both their operands, and have the other two as gradients.

@@ -52,6 +52,14 @@ void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, Ope
   rules.Add(op, summed(left, 0), summed(right, 1));
 }
 
+Attrs KernelAttrs(const Call& f) {
+  Attrs attrs;
+  for (const auto& [name, value] : f.attrs()) {
+    if (!name.starts_with('_')) attrs.Set(name, value);
+  }
+  return attrs;
+}
+
 Value ReshapeLike(const Value& dy, const Value& x) {
   const Shape& shape = x.shape();
   if (shape.fully_known() && shape == dy.shape()) return dy;

@@ -17,6 +17,9 @@ Value SumToInput(const Value& dy, const Call& f, int input);
 using OperandRule = Value (*)(const Call& f, const Value& dy);
 void AddBroadcasting(GradientRules& rules, const char* op, OperandRule left, OperandRule right);
 
+// The attributes of `f` without the notes for the runtime, which are not for another op.
+Attrs KernelAttrs(const Call& f);
+
 // `dy` has as many elements as `x`.
 Value ReshapeLike(const Value& dy, const Value& x);
 

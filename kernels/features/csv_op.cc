@@ -1,8 +1,8 @@
 // DecodeCSV, for which each string is one record of RFC 4180, and each output one column.
 
 #include "kernels/features/feature_ops.h"
-#include "kernels/features/parallel_try.h"
 #include "kernels/features/strings.h"
+#include "kernels/parallel_try.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {

@@ -4,8 +4,8 @@
 #include "kernels/array/strided_copy.h"
 #include "kernels/features/example.h"
 #include "kernels/features/feature_ops.h"
-#include "kernels/features/parallel_try.h"
 #include "kernels/features/strings.h"
+#include "kernels/parallel_try.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {

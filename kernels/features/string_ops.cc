@@ -12,8 +12,8 @@
 #include "kernels/array/arguments.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/features/feature_ops.h"
-#include "kernels/features/parallel_try.h"
 #include "kernels/features/strings.h"
+#include "kernels/parallel_try.h"
 #include "kernels/registry.h"
 
 namespace graphmill::kernels {

@@ -1,7 +1,7 @@
 #include "kernels/features/vocabulary.h"
 
-#include "kernels/features/parallel_try.h"
 #include "kernels/features/strings.h"
+#include "kernels/parallel_try.h"
 
 namespace graphmill::kernels {
 namespace {

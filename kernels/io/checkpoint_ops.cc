@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "common/parallel.h"
 #include "common/tensor_proto.h"
 #include "common/turn.h"
 #include "kernels/array/arguments.h"
 #include "kernels/io/bundle_reader.h"
 #include "kernels/io/bundle_update.h"
+#include "kernels/parallel_try.h"
 #include "kernels/scopes.h"
 
 namespace graphmill::kernels {
@@ -98,17 +98,13 @@ Status RestoreFrom(const BundleReader& reader, KernelContext& c) {
     pending.push_back(*std::move(prepared));
   }
   constexpr double kNanosPerTensor = 20'000;
-  std::vector<Status> results(c.num_outputs());
-  ParallelFor(c.num_outputs(), kNanosPerTensor, [&](int64_t i, int64_t end) {
+  return ParallelTry(c.num_outputs(), kNanosPerTensor, [&](int64_t i, int64_t end) {
     for (; i < end; ++i) {
-      results[i] = SetOutput(c, i, reader.Read(std::move(pending[i]), c.step().cancellation()));
-      if (!results[i].ok()) return;
+      const Status read = SetOutput(c, i, reader.Read(std::move(pending[i]), c.step().cancellation()));
+      if (!read.ok()) return AtTensor(Text(c, kNames, i), read);
     }
+    return OkStatus();
   });
-  for (int i = 0; i < c.num_outputs(); ++i) {
-    if (!results[i].ok()) return AtTensor(Text(c, kNames, i), results[i]);
-  }
-  return OkStatus();
 }
 
 Status Restore(KernelContext& c) {

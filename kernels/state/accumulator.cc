@@ -10,11 +10,7 @@ namespace {
 // What a take carries out of the lock.
 enum Part { kSum, kCounts, kIndices };
 
-Tensor LongVector(std::span<const int64_t> values) {
-  Tensor result(DType::kInt64, {std::ssize(values)});
-  std::ranges::copy(values, result.data<int64_t>());
-  return result;
-}
+Tensor LongVector(std::span<const int64_t> values) { return *FromInts(DType::kInt64, {std::ssize(values)}, values); }
 
 std::vector<Tensor> Outputs(const Accumulator::Options& options, WaitingResource::Element& taken) {
   Tensor values = std::move(taken[kSum]);

@@ -32,16 +32,13 @@ Status ResizeList(KernelContext& c) {
 
 Status Length(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Variant* list, InputList(c));
-  return SetOutput(c, 0, FromInts(DType::kInt32, {}, Ints{std::ssize(list->items)}));
+  return SetInts(c, 0, {}, Ints{std::ssize(list->items)});
 }
 
 Status SpellElementShape(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Variant* list, InputList(c));
   const Shape& shape = list->element_shape;
-  const DType dtype = c.op().outputs[0].dtype;
-  return SetOutput(
-      c, 0,
-      shape.has_rank() ? FromInts(dtype, {shape.rank()}, shape.dims()) : FromInts(dtype, {}, Ints{Shape::kUnknown}));
+  return shape.has_rank() ? SetInts(c, 0, {shape.rank()}, shape.dims()) : SetInts(c, 0, {}, Ints{Shape::kUnknown});
 }
 
 // Checks that `item` may go into the list. `verb` says how, for the message.

@@ -131,7 +131,7 @@ Status DequeueBatch(KernelContext& c, Completion& done) {
 
 Status Size(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const Queue* queue, c.resource<Queue>(0));
-  return SetOutput(c, 0, FromInts(DType::kInt32, {}, Ints{queue->size()}));
+  return SetInts(c, 0, {}, Ints{queue->size()});
 }
 
 Status IsClosed(KernelContext& c) {

@@ -154,7 +154,7 @@ Status Concat(KernelContext& c, TensorArray& array) {
 
 Status Size(KernelContext& c) {
   GM_ASSIGN_OR_RETURN(const TensorArray* array, OpenArray(c));
-  return SetOutput(c, 0, FromInts(DType::kInt32, {}, Ints{array->size()}));
+  return SetInts(c, 0, {}, Ints{array->size()});
 }
 
 Status Close(KernelContext& c) {

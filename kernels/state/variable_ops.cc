@@ -9,16 +9,13 @@
 namespace graphmill::kernels {
 namespace {
 
-// The shared name with which TensorFlow asks for a new variable on every run.
-constexpr std::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 StatusOr<KernelFunction> MakeVariable(const KernelSetup& setup) {
   ResourceName name = LastingName(setup);
   name.is_reference = setup.op.outputs[0].is_ref;
   if (!name.is_reference && !setup.attr<std::vector<std::string>>("allowed_devices").empty()) {
     return Unimplemented("The attribute 'allowed_devices' is not supported: a variable lives on one device");
   }
-  if (name.name == kAnonymous) {
+  if (name.name == Variable::kAnonymous) {
     return [name](KernelContext& c) {
       return SetOutput(c, 0, Tensor::Scalar<ResourceHandle>(std::make_shared<Variable>(name)));
     };
