@@ -134,8 +134,8 @@ Status MapAxes(KernelContext& c) {
 void AddFormatOps(OpRegistry& ops) {
   ops.Add("Bitcast<T: numeric, type: numeric>(input: T) -> (output: type)").Shape(BitcastShape).Kernel(Bitcast).OnGpu();
   ops.Add(
-         "AsString<T: plain|string, precision: int = -1, scientific: bool = false, shortest: bool = false, width: int "
-         "= -1, fill: ''|' '|'+'|'-'|'0'|'#' = ''>(input: T) -> (output: string)")
+         "AsString<T: plain|string, precision: int = -1, scientific: bool = false, shortest: bool = false,"
+         " width: int = -1, fill: ''|' '|'+'|'-'|'0'|'#' = ''>(input: T) -> (output: string)")
       .Shape(SameAsFirstInput)
       .PreparedKernel(MakeAsString);
   constexpr char kOnFormats[] =

@@ -264,8 +264,8 @@ void AddIndexOps(OpRegistry& ops) {
       .Kernel(Unique)
       .OnGpu();
   ops.Add(
-         "UniqueWithCounts<T: real|bool|string, out_idx: int32|int64 = int32>(x: T) -> (y: T, idx: out_idx, count: "
-         "out_idx)")
+         "UniqueWithCounts<T: real|bool|string, out_idx: int32|int64 = int32>(x: T)"
+         " -> (y: T, idx: out_idx, count: out_idx)")
       .Shape(UniqueShapes)
       .Kernel(Unique)
       .OnGpu();

@@ -245,43 +245,41 @@ Status SetOperation(KernelContext& c) {
 
 void AddSparseOps(OpRegistry& ops) {
   ops.Add(
-         "SparseToDense<validate_indices: bool = true, T: plain|string, Tindices: int32|int64>(sparse_indices: "
-         "Tindices, "
-         "output_shape: Tindices, sparse_values: T, default_value: T) -> (dense: T)")
+         "SparseToDense<validate_indices: bool = true, T: plain|string, Tindices: int32|int64>"
+         "(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T) -> (dense: T)")
       .Shape(DenseShape)
       .Kernel(ToDense);
   ops.Add(
-         "SparseReorder<T>(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, "
-         "output_values: T)")
+         "SparseReorder<T>(input_indices: int64, input_values: T, input_shape: int64)"
+         " -> (output_indices: int64, output_values: T)")
       .Shape(ReorderedShapes)
       .Kernel(Reorder)
       .Costly();
   ops.Add(
-         "SparseSlice<T>(indices: int64, values: T, shape: int64, start: int64, size: int64) -> (output_indices: "
-         "int64, "
-         "output_values: T, output_shape: int64)")
+         "SparseSlice<T>(indices: int64, values: T, shape: int64, start: int64, size: int64)"
+         " -> (output_indices: int64, output_values: T, output_shape: int64)")
       .Shape(SlicedShapes)
       .Kernel(Slice);
   ops.Add(
-         "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) -> (output_indices: int64, "
-         "output_shape: int64)")
+         "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64)"
+         " -> (output_indices: int64, output_shape: int64)")
       .Shape(SparseReshapeShapes)
       .Kernel(SparseReshape);
   ops.Add(
-         "SparseFillEmptyRows<T>(indices: int64, values: T, dense_shape: int64, default_value: T) -> (output_indices: "
-         "int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64)")
+         "SparseFillEmptyRows<T>(indices: int64, values: T, dense_shape: int64, default_value: T)"
+         " -> (output_indices: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64)")
       .Shape(FilledRowsShapes)
       .Kernel(FillEmptyRows);
   ops.Add(
-         "SparseFillEmptyRowsGrad<T: numeric>(reverse_index_map: int64, grad_values: T) -> (d_values: T, "
-         "d_default_value: T)")
+         "SparseFillEmptyRowsGrad<T: numeric>(reverse_index_map: int64, grad_values: T)"
+         " -> (d_values: T, d_default_value: T)")
       .Shape(FillGradientShapes)
       .Kernel(FillGradient);
   // validate_indices speaks of sparse inputs, and this op has none.
   ops.Add(
          "DenseToDenseSetOperation<set_operation: 'a-b'|'b-a'|'intersection'|'union', validate_indices: bool = true, "
-         "T: signed|uint8|uint16|string>(set1: T, set2: T) -> (result_indices: int64, result_values: T, result_shape: "
-         "int64)")
+         "T: signed|uint8|uint16|string>(set1: T, set2: T)"
+         " -> (result_indices: int64, result_values: T, result_shape: int64)")
       .Shape(SetOperationShapes)
       .Kernel(SetOperation);
 }

@@ -207,8 +207,8 @@ Status Scan(KernelContext& c) {
 template <class F>
 void AddScan(OpRegistry& ops, std::string_view name) {
   ops.Add(Cat(name,
-              "<exclusive: bool = false, reverse: bool = false, T: numeric, Tidx: int32|int64 = int32>(x: T, axis: "
-              "Tidx) -> (out: T)"))
+              "<exclusive: bool = false, reverse: bool = false, T: numeric, Tidx: int32|int64 = int32>"
+              "(x: T, axis: Tidx) -> (out: T)"))
       .Shape(ScanShape)
       .OnGpu()
       .Kernel(Scan<F>);
@@ -222,18 +222,10 @@ void AddReduceOps(OpRegistry& ops) {
   AddReduction(ops, "Prod", "numeric").PreparedKernel(MakeReduce<formula::Mul>);
   AddReduction(ops, "Max", "real").PreparedKernel(MakeReduce<formula::Maximum>);
   AddReduction(ops, "Min", "real").PreparedKernel(MakeReduce<formula::Minimum>);
-  ops.Add(
-         "All<keep_dims: bool = false, Tidx: int32|int64 = int32>(input: bool, reduction_indices: Tidx) -> (output: "
-         "bool)")
-      .StaticShape(ReducedShape)
-      .OnGpu()
-      .PreparedKernel(MakeReduce<formula::LogicalAnd>);
-  ops.Add(
-         "Any<keep_dims: bool = false, Tidx: int32|int64 = int32>(input: bool, reduction_indices: Tidx) -> (output: "
-         "bool)")
-      .StaticShape(ReducedShape)
-      .OnGpu()
-      .PreparedKernel(MakeReduce<formula::LogicalOr>);
+  constexpr char kOfBools[] =
+      "<keep_dims: bool = false, Tidx: int32|int64 = int32>(input: bool, reduction_indices: Tidx) -> (output: bool)";
+  ops.Add(Cat("All", kOfBools)).StaticShape(ReducedShape).OnGpu().PreparedKernel(MakeReduce<formula::LogicalAnd>);
+  ops.Add(Cat("Any", kOfBools)).StaticShape(ReducedShape).OnGpu().PreparedKernel(MakeReduce<formula::LogicalOr>);
   ops.Add(
          "ArgMax<T: real|bool, Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64>"
          "(input: T, dimension: Tidx) -> (output: output_type)")

@@ -119,8 +119,8 @@ void AddReferenceOps(OpRegistry& ops) {
       .StaticShape(ScalarOutputs)
       .Kernel(IsInitialized);
   ops.Add(
-         "Assign<T, validate_shape: bool = true, use_locking: bool = true>(ref: ref T, value: T) -> (output_ref: ref "
-         "T)")
+         "Assign<T, validate_shape: bool = true, use_locking: bool = true>(ref: ref T, value: T)"
+         " -> (output_ref: ref T)")
       .OnGpu()
       .StaticShape(SameAsInput<1>)
       .PreparedKernel(MakeAssign);
