@@ -74,7 +74,7 @@ void AddRulesByResult(GradientRules& rules) {
 void AddRectifierRules(GradientRules& rules) {
   for (const char* op : {"Relu", "Relu6", "Elu", "Selu"})
     rules.Add(op, [](const Call& f, const Value& dy) { return Op(f.op() + "Grad", {dy, f.output()}); });
-  for (const char* op : {"LeakyRelu", "Softplus"})
+  for (const char* op : {"LeakyRelu", "Softplus", "Softsign"})
     rules.Add(op, [](const Call& f, const Value& dy) { return Op(f.op() + "Grad", {dy, f.input(0)}, f.attrs()); });
 
   const auto same_op = [](const Call& f, const Value& dz) { return Op(f.op(), {dz, f.input(1)}, f.attrs()); };
@@ -83,6 +83,9 @@ void AddRectifierRules(GradientRules& rules) {
     rules.Add(op, same_op, [](const Call& f, const Value& dz) { return Where(f.input(1) < 0, dz * f.input(0), 0); });
   rules.Add("SoftplusGrad", same_op, [](const Call& f, const Value& dz) {
     return Op("SigmoidGrad", {Sigmoid(f.input(1)), dz * f.input(0)});
+  });
+  rules.Add("SoftsignGrad", same_op, [](const Call& f, const Value& dz) {
+    return -2 * dz * f.output() * Sign(f.input(1)) / (1 + Abs(f.input(1)));
   });
 }
 

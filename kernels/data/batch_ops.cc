@@ -2,7 +2,7 @@
 
 #include "common/variant.h"
 #include "kernels/array/join.h"
-#include "kernels/array/strided_copy.h"
+#include "kernels/array/padded_stack.h"
 #include "kernels/data/families.h"
 #include "kernels/data/lookahead.h"
 
@@ -34,9 +34,7 @@ StatusOr<Tensor> Stacked(size_t component, std::span<Tensor> items) {
   return batch;
 }
 
-// `wanted` may have unknown sizes, which become the largest among the items.
 StatusOr<Tensor> Padded(size_t component, std::span<Tensor> items, const Shape& wanted, const Tensor& padding) {
-  Shape shape = wanted;
   for (const Tensor& item : items) {
     if (item.rank() != wanted.rank()) {
       return InvalidArgument("All elements in a batch must have the same rank as the padded shape for component ",
@@ -47,21 +45,9 @@ StatusOr<Tensor> Padded(size_t component, std::span<Tensor> items, const Shape& 
         return DataLoss("Attempted to pad to a smaller size than the input element: component ", component, " is ",
                         item.shape(), ", and its padded shape is ", wanted);
       }
-      shape[axis] = std::max(shape[axis], item.dim(axis));
     }
   }
-  shape = shape.Inserting(0, std::ssize(items));
-  GM_RETURN_IF_ERROR(shape.Check());
-  Tensor batch(padding.dtype(), shape);
-  const Layout whole(shape);
-  Fill(padding, batch, whole);
-  for (int64_t row = 0; row < items.size(); ++row) {
-    Layout corner = whole;
-    corner.Select(0, row);
-    corner.shape = items[row].shape();
-    CopyStrided(items[row], Layout(corner.shape), batch, corner);
-  }
-  return batch;
+  return StackPadded(wanted, items, padding);
 }
 
 struct Batching {

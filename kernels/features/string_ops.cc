@@ -1,4 +1,4 @@
-// The ops that join, split, match, hash and decode strings.
+// The ops that join, split, match, change, hash and decode strings.
 
 #include <re2/re2.h>
 
@@ -142,6 +142,19 @@ StatusOr<KernelFunction> MakeReplace(const KernelSetup& setup) {
       return text;
     });
   };
+}
+
+template <void (*kChange)(std::string*)>
+Status ChangeCase(KernelContext& c) {
+  if (const auto& encoding = c.attr<std::string>("encoding"); !encoding.empty()) {
+    return InvalidArgument("The encoding ", Excerpt(encoding),
+                           " is not supported. Give none, to change ASCII letters alone");
+  }
+  const std::span<std::string> texts = c.set_output(0, c.TakeInput(0).Writable()).elements<std::string>();
+  ParallelFor(std::ssize(texts), NanosEach(c.output(0), 1), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) kChange(&texts[i]);
+  });
+  return OkStatus();
 }
 
 Status HashToBuckets(KernelContext& c) {
@@ -291,6 +304,9 @@ void AddStringOps(OpRegistry& ops) {
          "(output: string)")
       .Shape(SameAsFirstInput)
       .PreparedKernel(MakeReplace);
+  constexpr char kOfAscii[] = "<encoding: string = ''>(input: string) -> (output: string)";
+  ops.Add(Cat("StringLower", kOfAscii)).StaticShape(SameAsFirstInput).Kernel(ChangeCase<absl::AsciiStrToLower>);
+  ops.Add(Cat("StringUpper", kOfAscii)).StaticShape(SameAsFirstInput).Kernel(ChangeCase<absl::AsciiStrToUpper>);
   ops.Add("StringToHashBucketFast<num_buckets: int >= 1>(input: string) -> (output: int64)")
       .Shape(SameAsFirstInput)
       .Kernel(HashToBuckets);

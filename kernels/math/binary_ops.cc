@@ -183,6 +183,16 @@ KernelFunction MakeLeaky(const KernelSetup& setup) {
   };
 }
 
+// The first input over 1 + |x|, where x is the last. For the gradient, it is over the square of that.
+KernelFunction MakeSoftsign(const KernelSetup& setup) {
+  return [one = CastTo(setup.attr<DType>("T"), Tensor::Scalar(1))](KernelContext& c) {
+    Expression divisor = Map<formula::Abs>(c.input(c.num_inputs() - 1)) + one;
+    if (c.num_inputs() == 2) divisor = Map<formula::Square>(std::move(divisor));
+    c.set_output(0, (c.TakeInput(0) / std::move(divisor)).Compute());
+    return OkStatus();
+  };
+}
+
 }  // namespace
 
 void AddBinaryOps(OpRegistry& ops) {
@@ -208,6 +218,12 @@ void AddBinaryOps(OpRegistry& ops) {
            "LeakyReluGrad<alpha: float = 0.2, T: floating = float>(gradients: T, features: T) -> (backprops: T)",
        }) {
     ops.Add(signature).Shape(CommonShape).PreparedKernel(MakeLeaky).OnGpu();
+  }
+  for (const char* signature : {
+           "Softsign<T: floating>(features: T) -> (activations: T)",
+           "SoftsignGrad<T: floating>(gradients: T, features: T) -> (backprops: T)",
+       }) {
+    ops.Add(signature).Shape(CommonShape).PreparedKernel(MakeSoftsign).OnGpu();
   }
 }
 

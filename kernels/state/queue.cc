@@ -16,8 +16,12 @@ std::function<uint32_t()> RandomWords(const std::array<int64_t, 2>& seeds) {
 
 }  // namespace
 
+const char* Queue::NameOf(Form form) {
+  return form == Form::kFifo ? "FIFOQueue" : form == Form::kPadding ? "PaddingFIFOQueue" : "RandomShuffleQueue";
+}
+
 Queue::Queue(ResourceName name, Options options) : WaitingResource(std::move(name)), options_(std::move(options)) {
-  if (options_.shuffles) random_ = RandomWords(options_.seeds);
+  if (options_.form == Form::kShuffle) random_ = RandomWords(options_.seeds);
 }
 
 int64_t Queue::size() const {
@@ -61,9 +65,7 @@ void Queue::Clear() {
   });
 }
 
-std::string Queue::Title() const {
-  return Cat(options_.shuffles ? "RandomShuffleQueue '" : "FIFOQueue '", name().name, "'");
-}
+std::string Queue::Title() const { return Cat(NameOf(options_.form), " '", name().name, "'"); }
 
 void Queue::Withdraw(const Line& line, Request& request) {
   if (&line != &dequeues_) return;
@@ -105,7 +107,7 @@ bool Queue::ServeDequeue() {
 }
 
 void Queue::MoveNext(Elements& to) {
-  if (!options_.shuffles) return MoveFirst(elements_, to);
+  if (options_.form != Form::kShuffle) return MoveFirst(elements_, to);
   std::swap(elements_[random_() % elements_.size()], elements_.back());
   to.push_back(std::move(elements_.back()));
   elements_.pop_back();

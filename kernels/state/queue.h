@@ -16,11 +16,15 @@ class Queue final : public WaitingResource {
  public:
   static constexpr char kKind[] = "queue";
 
+  // A padding queue is a FIFO one whose shapes may have unknown sizes.
+  enum class Form { kFifo, kPadding, kShuffle };
+  static const char* NameOf(Form form);
+
   struct Options {
     std::vector<DType> dtypes;
     std::vector<Shape> shapes;  // One for each component, or none if they may vary.
     int64_t capacity;           // -1 for no bound.
-    bool shuffles = false;
+    Form form = Form::kFifo;
     // Of one that shuffles:
     int64_t reserve = 0;  // It holds back this many until it is closed, so that there is a choice.
     std::array<int64_t, 2> seeds{};

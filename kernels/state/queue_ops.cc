@@ -1,6 +1,7 @@
 // The ops on a Queue.
 
 #include "kernels/array/join.h"
+#include "kernels/array/padded_stack.h"
 #include "kernels/scopes.h"
 #include "kernels/state/families.h"
 #include "kernels/state/queue.h"
@@ -8,6 +9,8 @@
 
 namespace graphmill::kernels {
 namespace {
+
+using Form = Queue::Form;
 
 Status CheckSameOptions(const Queue& queue, const Queue::Options& wanted) {
   const auto differs = [&](const char* what, const std::string& has, const std::string& asked) {
@@ -17,34 +20,38 @@ Status CheckSameOptions(const Queue& queue, const Queue::Options& wanted) {
   };
   const Queue::Options& options = queue.options();
   GM_RETURN_IF_ERROR(differs("capacity", Cat(options.capacity), Cat(wanted.capacity)));
-  const auto order = [](const Queue::Options& of) {
-    if (!of.shuffles) return std::string("FIFO");
-    return Cat("random, with min_after_dequeue ", of.reserve, " and seeds ", Join(of.seeds, ", "));
-  };
-  // Seeds of 0 make no demand.
-  Queue::Options agreed = wanted;
-  if (wanted.seeds == std::array<int64_t, 2>{}) agreed.seeds = options.seeds;
-  GM_RETURN_IF_ERROR(differs("order", order(options), order(agreed)));
+  GM_RETURN_IF_ERROR(differs("type", Queue::NameOf(options.form), Queue::NameOf(wanted.form)));
+  GM_RETURN_IF_ERROR(differs("min_after_dequeue", Cat(options.reserve), Cat(wanted.reserve)));
+  if (wanted.seeds != std::array<int64_t, 2>{}) {  // Seeds of 0 make no demand.
+    GM_RETURN_IF_ERROR(differs("random seeds", Join(options.seeds, ", "), Join(wanted.seeds, ", ")));
+  }
   GM_RETURN_IF_ERROR(differs("component types", Join(options.dtypes, ", "), Join(wanted.dtypes, ", ")));
   return differs("component shapes", Join(options.shapes, ", "), Join(wanted.shapes, ", "));
 }
 
-template <bool kShuffles>
+Status CheckShapes(const Queue::Options& options) {
+  const bool pads = options.form == Form::kPadding;
+  const std::vector<Shape>& shapes = options.shapes;
+  if (shapes.empty() && !pads) return OkStatus();
+  if (shapes.size() == options.dtypes.size() &&
+      std::ranges::all_of(shapes, pads ? &Shape::has_rank : &Shape::fully_known))
+    return OkStatus();
+  return InvalidArgument("A queue of ", options.dtypes.size(), " components needs as many ",
+                         pads ? "shapes of known rank" : "fully defined shapes", ", not {", Join(shapes, ", "), "}");
+}
+
+template <Form kForm>
 StatusOr<KernelFunction> MakeQueue(const KernelSetup& setup) {
   Queue::Options options{setup.attr<std::vector<DType>>("component_types"), setup.attr<std::vector<Shape>>("shapes"),
-                         std::max<int64_t>(setup.attr<int64_t>("capacity"), -1), kShuffles};
-  if (kShuffles) {
+                         std::max<int64_t>(setup.attr<int64_t>("capacity"), -1), kForm};
+  if (kForm == Form::kShuffle) {
     options.reserve = setup.attr<int64_t>("min_after_dequeue");
     options.seeds = {setup.attr<int64_t>("seed"), setup.attr<int64_t>("seed2")};
     if (options.reserve < 0 || (options.capacity >= 0 && options.reserve >= options.capacity)) {
       return InvalidArgument("min_after_dequeue ", options.reserve, " must be >= 0 and < capacity ", options.capacity);
     }
   }
-  if (!options.shapes.empty() &&
-      (options.shapes.size() != options.dtypes.size() || !std::ranges::all_of(options.shapes, &Shape::fully_known))) {
-    return InvalidArgument("A queue of ", options.dtypes.size(), " components needs as many fully defined shapes, not ",
-                           Join(options.shapes, ", "));
-  }
+  GM_RETURN_IF_ERROR(CheckShapes(options));
   ResourceStore& store =
       setup.attr<std::string>("shared_name").empty() ? setup.session.of_nodes : *setup.session.shared;
   GM_ASSIGN_OR_RETURN(const std::shared_ptr<Queue> queue, store.FindOrMake<Queue>(LastingName(setup), options));
@@ -72,7 +79,7 @@ StatusOr<Queue::Elements> ElementsToEnqueue(KernelContext& c, const Queue::Optio
     const Shape& shape = c.shape(i + 1);
     Shape expected = !options.shapes.empty() ? options.shapes[i] : shape.From(batched && shape.rank() > 0 ? 1 : 0);
     if (batched) expected = expected.Inserting(0, count);
-    if (shape != expected) {
+    if (!shape.CompatibleWith(expected)) {
       return InvalidArgument("Shape mismatch in tuple component ", i, ". Expected ", expected, ", got ", shape);
     }
     GM_RETURN_IF_ERROR(CheckMayOutliveStep(c.input(i + 1)));
@@ -93,7 +100,10 @@ StatusOr<std::vector<Tensor>> Batch(const Queue::Options& options, Queue::Elemen
   std::vector<Tensor> items(elements.size());
   for (size_t i = 0; i < batch.size(); ++i) {
     for (size_t row = 0; row < items.size(); ++row) items[row] = std::move(elements[row][i]);
-    GM_ASSIGN_OR_RETURN(batch[i], Stack(options.dtypes[i], options.shapes[i], items));
+    const DType dtype = options.dtypes[i];
+    const Shape& shape = options.shapes[i];
+    GM_ASSIGN_OR_RETURN(batch[i], shape.fully_known() ? Stack(dtype, shape, items)
+                                                      : StackPadded(shape, items, Tensor::Zeros(dtype, {})));
   }
   return batch;
 }
@@ -154,9 +164,10 @@ void AddQueueOps(OpRegistry& ops) {
     return Cat(name, "<component_types: list(type) >= 1, shapes: list(shape) = [], capacity: int = -1,", attrs,
                " container: string = '', shared_name: string = ''>() -> (handle: resource)");
   };
-  add_prompt(making("FIFOQueueV2", "")).PreparedKernel(MakeQueue<false>);
+  add_prompt(making("FIFOQueueV2", "")).PreparedKernel(MakeQueue<Form::kFifo>);
+  add_prompt(making("PaddingFIFOQueueV2", "")).PreparedKernel(MakeQueue<Form::kPadding>);
   add_prompt(making("RandomShuffleQueueV2", " min_after_dequeue: int = 0, seed: int = 0, seed2: int = 0,"))
-      .PreparedKernel(MakeQueue<true>);
+      .PreparedKernel(MakeQueue<Form::kShuffle>);
   add_prompt("QueueSizeV2(handle: resource) -> (size: int32)").Kernel(Size);
   add_prompt("QueueIsClosedV2(handle: resource) -> (is_closed: bool)").Kernel(IsClosed);
   add_prompt("QueueCloseV2<cancel_pending_enqueues: bool = false>(handle: resource) -> ()").Kernel(Close);

@@ -15,13 +15,14 @@ Cases FunctionCases() {
   for (const char* op : {"Expm1", "Log1p", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Atanh"})
     AddRealAndComplex(cases, op, op, {{3}}, [op](X x) { return Op(op, {x[0] - 1}); });
   AddRealAndComplex(cases, "Acosh", "Acosh", {{3}}, [](X x) { return Acosh(x[0] + 1); });
-  for (const char* op : {"Erf", "Erfc", "Lgamma", "Relu6", "Elu", "Selu", "Softplus", "Ceil", "Round", "Rint"})
+  for (const char* op :
+       {"Erf", "Erfc", "Lgamma", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "Ceil", "Round", "Rint"})
     cases.push_back({op, {op}, {Tensor::Of<double>({5}, {-2.3, -0.4, 0.2, 1.7, 6.6})}, [op](X x) {
                        return Op(op, {x[0]}) * x[0];
                      }});
   for (const char* op : {"SqrtGrad", "RsqrtGrad", "ReciprocalGrad"})
     AddRealAndComplex(cases, op, op, {{3}, {3}}, [op](X x) { return Op(op, {x[0], x[1]}); });
-  for (const char* op : {"Relu6Grad", "EluGrad", "SeluGrad", "LeakyReluGrad", "SoftplusGrad"})
+  for (const char* op : {"Relu6Grad", "EluGrad", "SeluGrad", "LeakyReluGrad", "SoftplusGrad", "SoftsignGrad"})
     cases.push_back({op, {op}, Samples({{6}, {6}}), [op](X x) { return Op(op, {x[0], x[1] - 1}); }});
   for (const char* op : {"MulNoNan", "DivNoNan", "Xdivy", "Xlogy", "Xlog1py", "SquaredDifference"})
     AddRealAndComplex(cases, op, op, broadcast, [op](X x) { return Op(op, {x[0], x[1]}); });

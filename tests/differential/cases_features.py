@@ -54,6 +54,11 @@ def regex(draw, op):
     return Case(op, input=texts(draw, draw.shape(0, 2)), pattern=pattern, **(replacing if "Replace" in op else {}))
 
 
+@generates("StringLower", "StringUpper")
+def change_case(draw, op):
+    return Case(op, input=texts(draw, draw.shape(0, 2), [*WORDS, b"@AZ[", b"`az{", b"\xc3\x89"]))
+
+
 @generates("StringToHashBucketFast")
 def hashes(draw, op):
     return Case(op, input=texts(draw, draw.shape(0, 2), most=12), num_buckets=draw.choice([1, 101, 2**63 - 1]))
@@ -429,7 +434,7 @@ def summaries(draw, op):
 
 
 @generates(
-    *("FIFOQueueV2", "RandomShuffleQueueV2"),
+    *("FIFOQueueV2", "PaddingFIFOQueueV2", "RandomShuffleQueueV2"),
     *(
         f"Queue{verb}V2"
         for verb in ["Enqueue", "EnqueueMany", "Dequeue", "DequeueMany", "DequeueUpTo", "Size", "Close", "IsClosed"]
@@ -445,10 +450,12 @@ def queues(draw, op):
         types = {"component_types": [dtype]}
         if "Shuffle" in op:
             queue = ops.RandomShuffleQueueV2(**types, shapes=[shape], **shuffling)
+        elif "Padding" in op:
+            queue = ops.PaddingFIFOQueueV2(**types, shapes=[[None] * len(shape)])
         else:
             queue = ops.FIFOQueueV2(**types, shapes=[shape])
         return in_turn(
-            lambda: ops.QueueEnqueueV2(handle=queue, components=[one]),
+            *[lambda: ops.QueueEnqueueV2(handle=queue, components=[one])] * 2,
             lambda: ops.QueueEnqueueManyV2(handle=queue, components=[many]),
             lambda: ops.QueueIsClosedV2(handle=queue),
             lambda: ops.QueueCloseV2(handle=queue),
@@ -458,7 +465,8 @@ def queues(draw, op):
             lambda: (ops.QueueSizeV2(handle=queue), ops.QueueIsClosedV2(handle=queue)),
         )
 
-    one = draw.ordinary([*shape, 1] if draw.chance(0.05) else shape, dtype)
+    other = [draw.integer(1, 4) for _ in shape] if "Padding" in op else shape
+    one = draw.ordinary([*shape, 1] if draw.chance(0.05) else other, dtype)
     return Case(queue_ops, one=one, many=draw.ordinary([draw.size(12), *shape], dtype))
 
 

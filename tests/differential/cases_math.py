@@ -16,7 +16,7 @@ UNARY = {
     for ops, dtypes in [
         ("Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Sigmoid", INEXACT),
         ("Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh", INEXACT),
-        ("Erf Erfc Lgamma Floor Ceil Rint IsNan IsInf IsFinite Elu Selu Softplus", FLOATING),
+        ("Erf Erfc Lgamma Floor Ceil Rint IsNan IsInf IsFinite Elu Selu Softplus Softsign", FLOATING),
         ("Neg Sign", INEXACT + SIGNED),
         ("Abs", FLOATING + SIGNED),
         ("Round", FLOATING),  # TensorFlow's kernel turns every integer into 0.
@@ -50,7 +50,7 @@ GRADIENTS = {
     for ops, dtypes in [
         ("SigmoidGrad TanhGrad SqrtGrad RsqrtGrad ReciprocalGrad", INEXACT),
         ("ReluGrad Relu6Grad", REAL),
-        ("EluGrad SeluGrad SoftplusGrad LeakyReluGrad", FLOATING),
+        ("EluGrad SeluGrad SoftplusGrad SoftsignGrad LeakyReluGrad", FLOATING),
     ]
     for op in ops.split()
 }

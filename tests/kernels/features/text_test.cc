@@ -42,6 +42,13 @@ TEST(StringOps, ReplaceInEveryStringOfALargeTensor) {
   EXPECT_THAT(op("StaticRegexReplace", {many("a1")}, {{"pattern", "1"}, {"rewrite", "2"}}), IsTensor(many("a2")));
 }
 
+TEST(StringOps, ChangeTheCaseOfAsciiAlone) {
+  const Tensor mixed = Texts({"", "@AZ[`az{", "\xc3\x89\xc3\xa9"});
+  ExpectOutcomes({{"StringLower", {mixed}, Gives(Texts({"", "@az[`az{", "\xc3\x89\xc3\xa9"}))},
+                  {"StringUpper", {mixed}, Gives(Texts({"", "@AZ[`AZ{", "\xc3\x89\xc3\xa9"}))},
+                  {"StringLower", {mixed}, Refused{"encoding 'utf-8' is not supported"}, {{"encoding", "utf-8"}}}});
+}
+
 // The lengths cover each of FarmHash's branches.
 TEST(StringOps, HashAsTensorFlowDoes) {
   ExpectOutcomes({{"StringToHashBucketFast",

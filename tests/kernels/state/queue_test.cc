@@ -138,6 +138,19 @@ TEST(ShuffleQueue, HoldsBackItsReserveUntilItIsClosed) {
   EXPECT_THAT(op.Run("RandomShuffleQueueV2", {}, attrs), IsInvalid("min_after_dequeue 3 must be"));
 }
 
+TEST(PaddingQueue, PadsEachBatchToItsLargestElement) {
+  OpRunner op;
+  Attrs attrs = kInts;
+  EXPECT_THAT(op.Run("PaddingFIFOQueueV2", {}, attrs), IsInvalid("as many shapes of known rank"));
+  attrs.Set("shapes", std::vector{Shape{Shape::kUnknown}});
+  const Tensor queue = op("PaddingFIFOQueueV2", {}, attrs);
+  for (const Tensor& row : {Vector({1}), Vector({2, 3}), Vector({4, 5, 6})}) op("QueueEnqueueV2", {queue, row});
+  EXPECT_THAT(op.Run("QueueEnqueueV2", {queue, Scalar(7)}), IsInvalid("Expected [?], got []"));
+  EXPECT_THAT(op("QueueDequeueManyV2", {queue, Scalar(2)}, kInts), IsTensor(Tensor::Of({2, 2}, {1, 0, 2, 3})));
+  EXPECT_THAT(op("QueueDequeueManyV2", {queue, Scalar(0)}, kInts), IsTensor(Tensor(DType::kInt32, {0, 0})));
+  EXPECT_THAT(op("QueueDequeueV2", {queue}, kInts), IsTensor(Vector({4, 5, 6})));
+}
+
 const Attrs kFloats = {{"dtype", DType::kFloat}};
 
 Tensor Step(int64_t step) { return Scalar(step); }
