@@ -5,6 +5,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
 #include <nlohmann/json.hpp>
 
 namespace graphmill {
@@ -47,6 +48,7 @@ Status ReadJob(const std::string& job, const Json& tasks, ClusterSpec& cluster) 
   if (!IsJobName(job)) {
     return InvalidArgument("cluster has a job named '", job, "', but a name is a letter, then letters, digits and _");
   }
+  if (tasks.is_null()) return OkStatus();  // How Go writes an empty list.
   if (!tasks.is_structured()) return WrongKind(Cat("cluster.", job), "a list of addresses", tasks);
   for (const auto& task : tasks.items()) {  // The keys of a list are its indices.
     const std::string field = Cat("cluster.", job, "[", task.key(), "]");
@@ -80,9 +82,22 @@ Status ReadTask(const Json& task, TfConfig& config) {
     config.job = type->get<std::string>();
   }
   if (const Json* index = Member(task, "index")) {
-    if (index->is_primitive())
-      config.index = WholeNumber(index->is_string() ? index->get<std::string>() : index->dump());
+    if (index->is_string()) config.index = WholeNumber(index->get<std::string>());
+    if (index->is_number()) config.index = WholeNumber(ToStd(absl::StripSuffix(index->dump(), ".0")));
     if (!config.index) return WrongKind("task.index", "a whole number", *index);
+  }
+  return OkStatus();
+}
+
+// With enableDynamicWorker, Kubeflow lists only the tasks that this one needs. A ps task is then given a list of just
+// itself, whatever its index.
+Status ReadSparseCluster(const Json& jobs, TfConfig& config) {
+  GM_ASSIGN_OR_RETURN(config.cluster, ReadCluster(jobs));
+  const Json* own_job = config.job ? Member(jobs, config.job->c_str()) : nullptr;
+  if (own_job == nullptr || !own_job->is_array() || own_job->size() != 1 || !config.index) return OkStatus();
+  if (auto itself = config.cluster.extract({*config.job, 0})) {
+    itself.key().index = *config.index;
+    config.cluster.insert(std::move(itself));
   }
   return OkStatus();
 }
@@ -99,17 +114,21 @@ StatusOr<TaskId> TfConfig::Task() const {
   }
   if (fitting.size() == 1) return fitting.front();
   if (!fitting.empty()) return InvalidArgument("Nothing says which task this is: ", Join(fitting, " or "));
-  return InvalidArgument("The cluster has no ", DeviceName{.job = job, .task = index}, ", only ", Join(all, ", "));
+  return InvalidArgument(
+      "The cluster has no ", DeviceName{.job = job, .task = index}, ", only ", Join(all, ", "),
+      job == "evaluator" ? ". An evaluator that it leaves out has no address, and needs no task" : "");
 }
 
 StatusOr<TfConfig> ParseTfConfig(std::string_view json) {
   GM_ASSIGN_OR_RETURN(const Json root, ParseJson(json));
   if (!root.is_object()) return WrongKind("The whole", "an object with a cluster and a task", root);
   TfConfig config;
+  if (const Json* task = Member(root, "task")) GM_RETURN_IF_ERROR(ReadTask(*task, config));
   if (const Json* cluster = Member(root, "cluster")) {
     GM_ASSIGN_OR_RETURN(config.cluster, ReadCluster(*cluster));
+  } else if (const Json* sparse = Member(root, "sparseCluster")) {
+    GM_RETURN_IF_ERROR(ReadSparseCluster(*sparse, config));
   }
-  if (const Json* task = Member(root, "task")) GM_RETURN_IF_ERROR(ReadTask(*task, config));
   return config;
 }
 
@@ -129,8 +148,11 @@ std::string ToJson(const TfConfig& config) {
 }
 
 StatusOr<ClusterSpec> ParseClusterSpec(std::string_view json) {
-  GM_ASSIGN_OR_RETURN(const Json jobs, ParseJson(json));
-  return ReadCluster(jobs);
+  GM_ASSIGN_OR_RETURN(const Json root, ParseJson(json));
+  // People pass a whole TF_CONFIG too. A job named "cluster" would hold addresses, rather than jobs.
+  const Json* inner = Member(root, "cluster");
+  const bool is_tf_config = inner != nullptr && std::ranges::none_of(*inner, &Json::is_string);
+  return ReadCluster(is_tf_config ? *inner : root);
 }
 
 Status CheckAddress(std::string_view address) {

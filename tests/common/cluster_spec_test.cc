@@ -16,6 +16,26 @@ TEST(TfConfig, ReadsWhatLaunchersWrite) {
   EXPECT_EQ(Must(ParseTfConfig("\xEF\xBB\xBF{\r\n\"task\": null}\r\n")), TfConfig());
 }
 
+TEST(TfConfig, FindsItsTaskInEachDialect) {
+  const std::pair<const char*, TaskId> cases[] = {
+      {R"({"cluster": {"chief": null, "ps": ["me:1"]}, "task": {"type": "ps", "index": 0.0}})", {"ps", 0}},
+      {R"({"cluster": {"evaluator": ["me:1"], "master": ["a:1"]}, "task": {"type": "evaluator"}})", {"evaluator", 0}},
+      {R"({"sparseCluster": {"ps": ["a:1"], "worker": {"3": "me:1"}}, "task": {"type": "worker", "index": 3}})",
+       {"worker", 3}},
+      {R"({"sparseCluster": {"ps": ["me:1"], "worker": {}}, "task": {"type": "ps", "index": 2}})", {"ps", 2}},
+  };
+  for (const auto& [json, task] : cases) {
+    const TfConfig config = Must(ParseTfConfig(json));
+    ASSERT_EQ(Must(config.Task()), task) << json;
+    EXPECT_EQ(config.cluster.at(task), "me:1") << json;
+  }
+}
+
+TEST(ClusterSpec, MayComeInsideATfConfig) {
+  EXPECT_EQ(Must(ParseClusterSpec(R"({"cluster": {"ps": ["a:1"]}, "task": {}})")), (ClusterSpec{{{"ps", 0}, "a:1"}}));
+  EXPECT_EQ(Must(ParseClusterSpec(R"({"cluster": {"2": "a:1"}})")), (ClusterSpec{{{"cluster", 2}, "a:1"}}));
+}
+
 TEST(TfConfig, IsWrittenWithListsUnlessAJobHasGaps) {
   const TfConfig config{{{{"ps", 0}, "a:1"}, {{"ps", 1}, "a:2"}, {{"worker", 2}, "b:1"}}, "ps", 1};
   EXPECT_EQ(ToJson(config), R"({"cluster":{"ps":["a:1","a:2"],"worker":{"2":"b:1"}},"task":{"index":1,"type":"ps"}})");
@@ -51,6 +71,7 @@ TEST(TfConfig, ChoosesATaskOnlyIfExactlyOneFits) {
   EXPECT_EQ(Must(TfConfig{cluster, "ps"}.Task()), (TaskId{"ps", 0}));
   EXPECT_THAT((TfConfig{cluster, "worker"}.Task()), IsInvalid("/job:worker/task:0 or /job:worker/task:1"));
   EXPECT_THAT((TfConfig{cluster, "worker", 2}.Task()), IsInvalid("has no /job:worker/task:2, only /job:ps/task:0, "));
+  EXPECT_THAT((TfConfig{cluster, "evaluator", 0}.Task()), IsInvalid("An evaluator that it leaves out has no address"));
 }
 
 }  // namespace
