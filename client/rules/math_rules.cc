@@ -132,6 +132,14 @@ void AddMathRules(GradientRules& rules) {
   rules.Add("MatMul", ProductRule(0, /*batched=*/false), ProductRule(1, /*batched=*/false));
   for (const char* op : {"BatchMatMulV2", "BatchMatMulV3"})
     rules.Add(op, ProductRule(0, /*batched=*/true), ProductRule(1, /*batched=*/true));
+  rules.Add(
+      "Cross",
+      [](const Call& f, const Value& dy) {
+        return Op("Cross", {f.input(1), dy});
+      },
+      [](const Call& f, const Value& dy) {
+        return Op("Cross", {dy, f.input(0)});
+      });
 
   // These are constant wherever they are continuous.
   for (const char* op : {"Floor", "FloorDiv", "Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual",

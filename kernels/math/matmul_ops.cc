@@ -1,3 +1,4 @@
+#include "common/parallel.h"
 #include "kernels/math/elementwise.h"
 #include "kernels/math/families.h"
 #include "kernels/math/matrix_product.h"
@@ -71,6 +72,36 @@ KernelFunction MakeMatMul(const KernelSetup& setup) {
   };
 }
 
+StatusOr<Shape> CrossShape(const ShapeContext& c) {
+  GM_ASSIGN_OR_RETURN(Shape shape, Merge(c.shape(0), c.shape(1)));
+  if (!shape.has_rank()) return shape;
+  if (shape.rank() == 0) return InvalidArgument("Input must be at least 1D, not a scalar");
+  if (!shape.From(shape.rank() - 1).CompatibleWith({3})) {
+    return absl::FailedPreconditionError(Cat("Cross-products are only defined for 3-element vectors, not ", shape));
+  }
+  shape[shape.rank() - 1] = 3;
+  return shape;
+}
+
+template <class T>
+void CrossProducts(const Tensor& left, const Tensor& right, Tensor& product) {
+  const T* a = left.data<T>();
+  const T* b = right.data<T>();
+  T* y = product.data<T>();
+  // Half precision is computed in float, and integers wrap round.
+  const auto wide = [](T x) { return formula::Wrapping(static_cast<formula::Computed<T>>(x)); };
+  ParallelFor(product.size() / 3, /*nanos_each=*/2, [=](int64_t begin, int64_t end) {
+    for (int64_t i = 3 * begin; i < 3 * end; i += 3) {
+      const auto minor = [&](int j, int k) {
+        return wide(a[i + j]) * wide(b[i + k]) - wide(a[i + k]) * wide(b[i + j]);
+      };
+      y[i] = static_cast<T>(minor(1, 2));
+      y[i + 1] = static_cast<T>(minor(2, 0));
+      y[i + 2] = static_cast<T>(minor(0, 1));
+    }
+  });
+}
+
 }  // namespace
 
 void AddMatMulOps(OpRegistry& ops) {
@@ -89,6 +120,10 @@ void AddMatMulOps(OpRegistry& ops) {
         .Costly()
         .OnGpu();
   }
+  ops.Add("Cross<T: real>(a: T, b: T) -> (product: T)").Shape(CrossShape).Kernel([](KernelContext& c) {
+    RealTypes::Visit(c.input(0).dtype(), [&]<class T>() { CrossProducts<T>(c.input(0), c.input(1), c.output(0)); });
+    return OkStatus();
+  });
 }
 
 }  // namespace graphmill::kernels

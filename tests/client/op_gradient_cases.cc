@@ -91,6 +91,7 @@ Cases ProductCases() {
   }
   cases.push_back(
       {"BatchTimesMatrix", {"BatchMatMulV2"}, Samples({{2, 2, 3}, {3, 2}}), [](X x) { return MatMul(x[0], x[1]); }});
+  cases.push_back({"Cross", {"Cross"}, Samples({{2, 3}, {2, 3}}), [](X x) { return Op("Cross", {x[0], x[1]}); }});
   return cases;
 }
 

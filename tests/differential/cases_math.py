@@ -263,6 +263,12 @@ def product(draw, op):
     return positional(op, a, b, **attributes, **({"Tout": dtype} if op.endswith("3") else {})).loosened(20)
 
 
+@generates("Cross")
+def cross(draw, op):
+    shape, dtype = [*draw.shape(), 2 if draw.chance(0.05) else 3], draw.choice(REAL)
+    return positional(op, draw.ordinary(shape, dtype), draw.ordinary(shape, dtype))
+
+
 @generates("Einsum")
 def einsum(draw, op):
     sizes = {label: draw.size(4) for label in "abcde"}

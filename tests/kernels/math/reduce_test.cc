@@ -270,6 +270,17 @@ TEST_P(ReducingOps, BatchMatMulBroadcastsConjugatesAndWidens) {
               IsTensor(Tensor::Of({1, 1}, {-20000})));
 }
 
+TEST(Cross, IsPerpendicularToBothVectors) {
+  OpRunner op;
+  const Tensor a = Tensor::Of<int>({2, 3}, {1, 0, 0, 1, 2, 3});
+  const Tensor b = Tensor::Of<int>({2, 3}, {0, 1, 0, 4, 5, 6});
+  EXPECT_THAT(op("Cross", {a, b}), IsTensor(Tensor::Of<int>({2, 3}, {0, 0, 1, -3, 6, -3})));
+  EXPECT_THAT(op.Run("Cross", {a, b.Row(0)}), IsInvalid("Incompatible ranks"));
+  EXPECT_THAT(op.Run("Cross", {Scalar(1), Scalar(1)}), IsInvalid("at least 1D"));
+  EXPECT_THAT(op.Run("Cross", {Vector({1, 2}), Vector({3, 4})}),
+              FailsWith(absl::StatusCode::kFailedPrecondition, "3-element vectors"));
+}
+
 TEST(ReducingErrors, NameTheCause) {
   const Tensor row = Tensor::Of({1, 2}, {1, 2});
   const struct {
