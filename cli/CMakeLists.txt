@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/(main|operator_new)\\.cc$")
 add_library(graphmill_cli STATIC ${sources})
 target_link_libraries(graphmill_cli PUBLIC graphmill_client graphmill_master
-                      PRIVATE spdlog::spdlog prometheus-cpp::pull civetweb::civetweb-cpp)
+                      PRIVATE re2 spdlog::spdlog prometheus-cpp::pull civetweb::civetweb-cpp)
 
 add_executable(graphmill main.cc operator_new.cc)
 target_link_libraries(graphmill graphmill_cli CLI11::CLI11)

@@ -9,7 +9,6 @@
 #include <filesystem>
 #include <set>
 
-#include "cli/commands.h"
 #include "cli/files.h"
 #include "common/file.h"
 #include "worker/certificates.h"
@@ -137,10 +136,7 @@ StatusOr<std::string> NameFor(const std::string& host) {
 
 Status MakeCerts(const CertsOptions& options) {
   std::set<std::string> hosts(options.hosts.begin(), options.hosts.end());
-  if (options.cluster) {
-    GM_ASSIGN_OR_RETURN(const ClusterSpec cluster, ReadClusterFlag(*options.cluster));
-    for (const auto& [task, address] : cluster) hosts.insert(worker::HostOf(address));
-  }
+  for (const auto& [task, address] : options.cluster.value_or(ClusterSpec())) hosts.insert(worker::HostOf(address));
   if (hosts.empty()) return InvalidArgument("Name the tasks' hosts, with --cluster or --host");
   std::vector<std::string> names;
   for (const std::string& host : hosts) {

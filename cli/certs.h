@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "common/status.h"
+#include "common/cluster_spec.h"
 
 namespace graphmill::cli {
 
 struct CertsOptions {
   std::string folder;
-  std::optional<std::string> cluster;  // As for `serve`. Its hosts come on top of `hosts`.
+  std::optional<ClusterSpec> cluster;  // Its hosts come on top of `hosts`.
   std::vector<std::string> hosts;
   int days = 365;
 };

@@ -5,9 +5,10 @@
 #include <absl/strings/str_replace.h>
 
 #include "cli/columns.h"
-#include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/graph_file.h"
+#include "cli/json_writer.h"
+#include "cli/log.h"
 #include "client/model_file.h"
 #include "compiler/origin.h"
 #include "master/dry_run.h"
@@ -79,8 +80,7 @@ std::string VerdictText(const DryRun& run) {
   for (const auto& [op, nodes] : run.missing_ops) missing.push_back({op.empty() ? "''" : op, Some(nodes)});
   Rows problems;
   for (const auto& [message, nodes] : run.problems) {
-    const std::string plain =
-        absl::StrReplaceAll(message, {{"[[{{node ", "(at "}, {"}}]]", ")"}, {"{{node ", ""}, {"}}", ""}});
+    const std::string plain = Untagged(message);
     problems.push_back({nodes.empty() ? plain : Cat(Some(nodes), ": ", plain)});
   }
   return Cat(Section("Ops that graphmill lacks", missing), Section("Problems", problems),
@@ -125,12 +125,64 @@ std::string SignaturesText(const client::ModelFile& model) {
   return Section("Signatures", rows);
 }
 
+void WriteArguments(const ModelArguments& arguments, JsonWriter& json) {
+  json.Open('[');
+  for (const auto& [name, argument] : arguments) {
+    json.Open('{').Field("name", name).Field("dtype", ToString(argument.dtype));
+    (argument.shape.has_rank() ? json.List("shape", argument.shape.dims()) : json.Key("shape").Raw("null")).Close();
+  }
+  json.Close();
+}
+
+void WriteNodes(const DryRun& run, JsonWriter& json) {
+  json.Open('[');
+  const std::vector<std::vector<NodeId>> nodes = NodesByTask(run);
+  for (size_t task = 0; task < nodes.size(); ++task) {
+    for (const NodeId id : nodes[task]) {
+      json.Open('{').Field("name", NameOf(run.graph[id])).Field("op", run.graph[id].op->name).Key("task");
+      (task < run.tasks.size() ? json.Value(ToString(run.tasks[task])) : json.Raw("null"))
+          .Field("reason", ReasonOf(run, id))
+          .Close();
+    }
+  }
+  json.Close();
+}
+
+void WriteJson(const DryRun& run, const client::ModelFile& model, JsonWriter& json) {
+  json.Open('{').Key("would_run").Bool(run.would_run()).Key("missing_ops").Open('[');
+  for (const auto& [op, nodes] : run.missing_ops) json.Open('{').Field("op", op).List("nodes", nodes).Close();
+  json.Close().Key("problems").Open('[');
+  for (const auto& [message, nodes] : run.problems) {
+    json.Open('{').Field("message", Untagged(message)).List("nodes", nodes).Close();
+  }
+  WriteNodes(run, json.Close().Key("nodes"));
+  json.Key("crossings").Open('[');
+  for (const auto& [tensor, from, to, loop] : run.crossings.value_or(std::vector<DryRun::Crossing>())) {
+    json.Open('{').Field("tensor", tensor).Field("from", ToString(from)).Field("to", ToString(to));
+    json.Field("loop", loop).Close();
+  }
+  json.Close().Key("signatures").Open('[');
+  for (const auto& [name, signature] : model.signatures) {
+    WriteArguments(signature.inputs, json.Open('{').Field("name", name).Key("inputs"));
+    WriteArguments(signature.outputs, json.Key("outputs"));
+    json.Close();
+  }
+  json.Close().Close();
+}
+
+Status Show(const DryRun& run, const client::ModelFile& model, const CheckOptions& options) {
+  if (options.json) return PrintJson([&](JsonWriter& json) { WriteJson(run, model, json); });
+  if (!options.dot) return Print(PlacementText(run) + SignaturesText(model) + VerdictText(run));
+  if (!run.would_run()) std::cerr << VerdictText(run);
+  return Print(Dot(run));
+}
+
 // For a SavedModel: its loading and one signature, all as one step.
 StatusOr<compiler::StepSignature> StepToCheck(const client::ModelFile& model, const CheckOptions& options) {
   GM_ASSIGN_OR_RETURN(const ModelSignature* signature, ChooseSignature(model, options.model));
-  compiler::StepSignature step{options.feeds, options.fetches};
+  compiler::StepSignature step{options.feeds, options.fetches, options.run_nodes};
   if (signature != nullptr) {
-    if (step.fetches.empty()) step.fetches = client::NamesIn(signature->outputs);
+    if (step.fetches.empty() && step.targets.empty()) step.fetches = client::NamesIn(signature->outputs);
     if (step.feeds.empty()) step.feeds = client::NamesIn(signature->inputs);
     for (std::string& name : step.feeds) {
       GM_ASSIGN_OR_RETURN(name, client::TensorNamed(name, signature->inputs, "input"));
@@ -152,16 +204,11 @@ StatusOr<compiler::StepSignature> StepToCheck(const client::ModelFile& model, co
 
 StatusOr<int> Check(const CheckOptions& options) {
   master::DryRunOptions wanted{.soft_placement = options.soft_placement};
-  if (options.cluster) {
-    GM_ASSIGN_OR_RETURN(const ClusterSpec cluster, ReadClusterFlag(*options.cluster));
-    if (cluster.empty()) return InvalidArgument("--cluster: it has no tasks");
-    for (const auto& [task, address] : cluster) wanted.tasks.push_back(task);
-  }
+  for (const auto& [task, address] : options.cluster.value_or(ClusterSpec())) wanted.tasks.push_back(task);
   GM_ASSIGN_OR_RETURN(client::ModelFile model, ReadModel(options.model));
   GM_ASSIGN_OR_RETURN(wanted.step, StepToCheck(model, options));
   GM_ASSIGN_OR_RETURN(const DryRun run, DryRun::Of(std::move(model.graph), std::move(wanted)));
-  GM_RETURN_IF_ERROR(Print(options.dot ? Dot(run) : PlacementText(run) + SignaturesText(model) + VerdictText(run)));
-  if (options.dot && !run.would_run()) std::cerr << VerdictText(run);
+  GM_RETURN_IF_ERROR(Show(run, model, options));
   return run.would_run() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

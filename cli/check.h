@@ -5,17 +5,19 @@
 #include <vector>
 
 #include "cli/graph_file.h"
-#include "common/status.h"
+#include "common/cluster_spec.h"
 
 namespace graphmill::cli {
 
 struct CheckOptions {
   ModelChoice model;
-  std::optional<std::string> cluster;  // JSON, or the name of a file that holds it.
+  std::optional<ClusterSpec> cluster;
   std::vector<std::string> fetches;
   std::vector<std::string> feeds;
+  std::vector<std::string> run_nodes;
   bool soft_placement = false;
   bool dot = false;
+  bool json = false;
 };
 
 // Prints where the graph would run, or why it would not. Returns the exit code.

@@ -16,13 +16,10 @@ inline constexpr char kTargetVariable[] = "GRAPHMILL_TARGET";
 
 // What overrides the parts of TF_CONFIG.
 struct TaskFlags {
-  std::optional<std::string> cluster;  // JSON, or the name of a file that holds it.
+  std::optional<ClusterSpec> cluster;
   std::optional<std::string> job;
   std::optional<int> index;
 };
-
-// The value of a --cluster flag: JSON, or the name of a file that holds it.
-StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag);
 
 // Which task of which cluster to be.
 Status ChooseTask(const TaskFlags& flags, master::ServerOptions& options);
@@ -49,21 +46,23 @@ struct UpOptions {
 // Runs a local cluster until the command ends or, without one, until SIGTERM or SIGINT. Returns the exit code.
 StatusOr<int> Up(const UpOptions& options);
 
-struct Feed {
+struct TensorAndFile {
   std::string tensor;
   std::string file;
 };
 
 struct RunOptions {
   ModelChoice model;
-  std::vector<std::string> fetches;  // "NAME" to print one, or "NAME=FILE" to save it.
-  std::vector<Feed> feeds;
+  std::vector<TensorAndFile> fetches;  // One without a file is printed.
+  std::vector<TensorAndFile> feeds;
+  std::vector<std::string> run_nodes;
   std::vector<std::string> init_nodes;
   std::string target;  // Empty for a task inside this process.
   client::Access access;
   std::optional<std::string> trace_file;
   bool soft_placement = false;
   int repeats = 0;
+  bool json = false;
 };
 
 // Runs one step and prints what it fetched.

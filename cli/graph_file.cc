@@ -5,6 +5,7 @@
 #include "cli/files.h"
 #include "client/graph_def.h"
 #include "client/model_file.h"
+#include "protos/saved_model.pb.h"
 
 namespace graphmill::cli {
 namespace {
@@ -13,6 +14,14 @@ namespace fs = std::filesystem;
 
 bool IsInSavedModel(const fs::path& path) {
   return path.filename() == "saved_model.pb" || path.filename() == "saved_model.pbtxt";
+}
+
+// A Saver writes a MetaGraphDef beside each checkpoint. Only its name tells a binary one from a GraphDef.
+StatusOr<tensorflow::GraphDef> ParseGraph(const std::string& path, std::string_view bytes) {
+  if (!path.ends_with(".meta")) return client::ParseGraphDef(path, bytes);
+  tensorflow::MetaGraphDef meta;
+  GM_RETURN_IF_ERROR(client::ParseBinaryOrText(path, bytes, meta));
+  return std::move(*meta.mutable_graph_def());
 }
 
 }  // namespace
@@ -25,7 +34,7 @@ bool IsSavedModel(const ModelChoice& choice) {
 
 StatusOr<tensorflow::GraphDef> ReadGraph(const std::string& path) {
   GM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  GM_ASSIGN_OR_RETURN(tensorflow::GraphDef graph, client::ParseGraphDef(path, bytes));
+  GM_ASSIGN_OR_RETURN(tensorflow::GraphDef graph, ParseGraph(path, bytes));
   if (graph.node().empty()) return InvalidArgument(path, " holds no nodes");
   return graph;
 }

@@ -14,7 +14,8 @@ namespace graphmill::cli {
 
 // The graph that a command works on.
 struct ModelChoice {
-  std::string path;  // A GraphDef in binary or text form, or a SavedModel: its folder, or the saved_model.pb in that.
+  // A GraphDef or a .meta file, in binary or text form, or a SavedModel: its folder, or the saved_model.pb in that.
+  std::string path;
   std::string signature;
   std::vector<std::string> tags;
 };

@@ -1,11 +1,13 @@
 #include "cli/ops.h"
 
-#include <iostream>
-
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_split.h>
 
 #include "cli/columns.h"
+#include "cli/files.h"
+#include "cli/json_writer.h"
+#include "common/spelling.h"
 #include "kernels/dtype_sets.h"
 #include "kernels/kernel.h"
 
@@ -13,6 +15,7 @@ namespace graphmill::cli {
 namespace {
 
 using kernels::kNamedDTypeSets;
+using kernels::OpDef;
 
 // The fewest words for `set`: "floating int32 int64".
 std::string Words(DTypeSet set) {
@@ -27,14 +30,39 @@ std::string Words(DTypeSet set) {
   return Join(words, ", ");
 }
 
-std::string DTypesOf(const kernels::Signature& signature) {
-  std::vector<std::string> attrs;
-  for (const kernels::AttrSpec& attr : signature.attrs) {
-    if (std::holds_alternative<DType>(attr.example) || std::holds_alternative<std::vector<DType>>(attr.example)) {
-      attrs.push_back(Cat(attr.name, ": ", Words(attr.dtypes)));
+bool IsOfTypes(const kernels::AttrSpec& attr) {
+  return std::holds_alternative<DType>(attr.example) || std::holds_alternative<std::vector<DType>>(attr.example);
+}
+
+std::vector<std::string_view> DevicesOf(const OpDef& op) {
+  if (RunsOnGpu(op)) return {"CPU", "GPU"};
+  return {"CPU"};
+}
+
+Rows Table(const std::vector<const OpDef*>& ops) {
+  Rows rows;
+  for (const OpDef* op : ops) {
+    std::vector<std::string> attrs;
+    for (const kernels::AttrSpec& attr : op->signature.attrs) {
+      if (IsOfTypes(attr)) attrs.push_back(Cat(attr.name, ": ", Words(attr.dtypes)));
     }
+    rows.push_back({op->signature.name, Join(DevicesOf(*op), ", "), Join(attrs, "; ")});
   }
-  return Join(attrs, "; ");
+  return rows;
+}
+
+void WriteJson(const std::vector<const OpDef*>& ops, JsonWriter& json) {
+  json.Open('[');
+  for (const OpDef* op : ops) {
+    json.Open('{').Field("name", op->signature.name).List("devices", DevicesOf(*op)).Key("dtypes").Open('{');
+    for (const kernels::AttrSpec& attr : op->signature.attrs) {
+      if (!IsOfTypes(attr)) continue;
+      const std::vector<std::string> dtypes = absl::StrSplit(ToString(attr.dtypes), ", ");
+      json.List(attr.name, dtypes);
+    }
+    json.Close().Close();
+  }
+  json.Close();
 }
 
 std::string Page(const Rows& ops) {
@@ -50,26 +78,26 @@ std::string Page(const Rows& ops) {
   return page;
 }
 
-bool Matches(const std::string& name, const std::string& pattern) {
-  return absl::StrContains(absl::AsciiStrToLower(name), absl::AsciiStrToLower(pattern));
+bool Matches(std::string_view name, const std::string& pattern) {
+  return absl::StrContains(absl::AsciiStrToLower(ToAbsl(name)), absl::AsciiStrToLower(pattern));
 }
 
 }  // namespace
 
 Status ListOps(const OpsOptions& options) {
-  Rows ops;
-  for (const auto& entry : kernels::OpRegistry::Global().by_name()) {
-    const std::string& name = entry.first;
-    const auto matches = [&](const std::string& pattern) { return Matches(name, pattern); };
-    // A leading underscore marks an op that only the master adds.
-    if (name.starts_with('_') || !(options.patterns.empty() || std::ranges::any_of(options.patterns, matches)))
-      continue;
-    ops.push_back({name, RunsOnGpu(entry.second) ? "CPU, GPU" : "CPU", DTypesOf(entry.second.signature)});
+  std::vector<std::string_view> names;
+  std::vector<const OpDef*> ops;
+  for (const auto& [name, op] : kernels::OpRegistry::Global().by_name()) {
+    if (name.starts_with('_')) continue;  // Only the master adds these.
+    names.push_back(name);
+    const auto matches = [&](const std::string& pattern) { return Matches(names.back(), pattern); };
+    if (options.patterns.empty() || std::ranges::any_of(options.patterns, matches)) ops.push_back(&op);
   }
-  std::cout << (options.markdown ? Page(ops) : Columns(ops, 0));
+  GM_RETURN_IF_ERROR(options.json ? PrintJson([&](JsonWriter& json) { WriteJson(ops, json); })
+                                  : Print(options.markdown ? Page(Table(ops)) : Columns(Table(ops), 0)));
   for (const std::string& pattern : options.patterns) {
-    if (std::ranges::none_of(ops, [&](const auto& op) { return Matches(op.front(), pattern); })) {
-      return NotFound("No op has '", pattern, "' in its name");
+    if (std::ranges::none_of(names, [&](std::string_view name) { return Matches(name, pattern); })) {
+      return NotFound("No op has '", pattern, "' in its name", DidYouMean(pattern, names));
     }
   }
   return OkStatus();

@@ -10,6 +10,7 @@ namespace graphmill::cli {
 struct OpsOptions {
   std::vector<std::string> patterns;  // Parts of names, in either case. Empty for every op.
   bool markdown = false;
+  bool json = false;
 };
 
 // Prints the ops of the registry with their devices and dtypes. Fails if a pattern matches none.

@@ -1,17 +1,14 @@
 #include <chrono>
 
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/str_format.h>
-#include <absl/strings/str_split.h>
 
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/npy.h"
 #include "cli/placement_text.h"
+#include "cli/run_output.h"
 #include "client/error.h"
 #include "client/model_file.h"
-#include "common/printable.h"
-#include "common/tensor_text.h"
 
 namespace graphmill::cli {
 namespace {
@@ -20,43 +17,40 @@ using client::FedStep;
 using client::ModelFile;
 using internal::Connection;
 
-struct Fetches {
-  std::vector<std::string> names;
-  std::vector<std::string> files;  // Empty for one that is printed.
-};
-
-StatusOr<Fetches> ChooseFetches(const RunOptions& options, const ModelSignature* signature) {
-  Fetches fetches;
-  for (const std::string& text : options.fetches) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('=', 1));
-    fetches.names.push_back(parts.first);
-    fetches.files.push_back(parts.second);
+// With no tensors yet.
+StatusOr<std::vector<Fetched>> ChooseFetches(const RunOptions& options, const ModelSignature* signature) {
+  std::vector<Fetched> fetches;
+  for (const auto& [tensor, file] : options.fetches) fetches.push_back({tensor, file});
+  if (!fetches.empty() || !options.run_nodes.empty()) return fetches;
+  if (signature != nullptr) {
+    for (const auto& [name, output] : signature->outputs) fetches.push_back({name});
   }
-  if (fetches.names.empty() && signature != nullptr) fetches.names = client::NamesIn(signature->outputs);
-  if (fetches.names.empty()) return InvalidArgument(options.model.path, " lists no outputs: name some with --fetch");
-  fetches.files.resize(fetches.names.size());
+  if (fetches.empty()) return InvalidArgument(options.model.path, " lists no outputs: name some with --fetch");
   return fetches;
 }
 
-StatusOr<FedStep> ChooseStep(const RunOptions& options, const ModelSignature* signature, const Fetches& fetches) {
+StatusOr<FedStep> ChooseStep(const RunOptions& options, const ModelSignature* signature,
+                             const std::vector<Fetched>& fetches) {
   std::vector<std::pair<std::string, Tensor>> inputs;
-  for (const Feed& feed : options.feeds) {
+  for (const TensorAndFile& feed : options.feeds) {
     GM_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(feed.file));
     GM_ASSIGN_OR_RETURN(Tensor tensor, From(feed.file, ParseNpy(bytes)));
     inputs.emplace_back(feed.tensor, std::move(tensor));
   }
-  if (signature != nullptr) return client::CallOf(*signature, inputs, fetches.names);
-  FedStep step{{.fetches = fetches.names}};
-  for (const auto& [tensor, value] : inputs) step.Feed(tensor, value);
+  FedStep step;
+  for (const Fetched& fetch : fetches) step.names.fetches.push_back(fetch.name);
+  if (signature != nullptr) {
+    GM_ASSIGN_OR_RETURN(step, client::CallOf(*signature, inputs, step.names.fetches));
+  } else {
+    for (const auto& [tensor, value] : inputs) step.Feed(tensor, value);
+  }
+  step.names.targets = options.run_nodes;
   return step;
 }
 
-Status Deliver(const std::string& name, const std::string& file, const Tensor& tensor) {
-  const std::string heading = Cat(OneLine(name), ": ", tensor.dtype(), tensor.shape());
-  if (file.empty()) return Print(Cat(heading, " =", tensor.rank() > 1 ? "\n" : " ", TensorText(tensor), "\n"));
-  GM_ASSIGN_OR_RETURN(const std::string bytes, From(name, FormatNpy(tensor)));
-  GM_RETURN_IF_ERROR(WriteFile(file, bytes));
-  return Print(Cat(heading, " is in ", file, "\n"));
+Status Save(const Fetched& fetched) {
+  GM_ASSIGN_OR_RETURN(const std::string bytes, From(fetched.name, FormatNpy(fetched.tensor)));
+  return WriteFile(fetched.file, bytes);
 }
 
 struct Outcome {
@@ -88,30 +82,27 @@ StatusOr<Outcome> RunSteps(ModelFile model, const FedStep& step, const RunOption
   return error.status();
 }
 
-std::string TimesText(std::vector<double> milliseconds) {
-  if (milliseconds.empty()) return "";
-  std::ranges::sort(milliseconds);
-  return absl::StrFormat("%d more steps: median %.3f ms, fastest %.3f ms, slowest %.3f ms\n", milliseconds.size(),
-                         milliseconds[milliseconds.size() / 2], milliseconds.front(), milliseconds.back());
-}
-
 }  // namespace
 
 Status Run(const RunOptions& options) {
   GM_ASSIGN_OR_RETURN(ModelFile model, ReadModel(options.model));
   GM_ASSIGN_OR_RETURN(const ModelSignature* signature, ChooseSignature(model, options.model));
-  GM_ASSIGN_OR_RETURN(const Fetches fetches, ChooseFetches(options, signature));
+  GM_ASSIGN_OR_RETURN(std::vector<Fetched> fetches, ChooseFetches(options, signature));
   GM_ASSIGN_OR_RETURN(const FedStep step, ChooseStep(options, signature, fetches));
   absl::flat_hash_set<std::string> own_nodes;
   for (const tensorflow::NodeDef& node : model.graph.node()) own_nodes.insert(node.name());
 
   GM_ASSIGN_OR_RETURN(const Outcome outcome, RunSteps(std::move(model), step, options));
-  for (size_t i = 0; i < fetches.names.size(); ++i) {
-    GM_RETURN_IF_ERROR(Deliver(fetches.names[i], fetches.files[i], outcome.fetched[i]));
+  for (size_t i = 0; i < fetches.size(); ++i) {
+    fetches[i].tensor = outcome.fetched[i];
+    if (!fetches[i].file.empty()) GM_RETURN_IF_ERROR(Save(fetches[i]));
   }
-  GM_RETURN_IF_ERROR(Print(TimesText(outcome.milliseconds)));
+  const RunOutput output{std::move(fetches), outcome.milliseconds};
+  GM_RETURN_IF_ERROR(options.json ? PrintJson([&](JsonWriter& json) { WriteJson(output, json); })
+                                  : Print(RunText(output)));
   if (!options.trace_file) return OkStatus();
   GM_RETURN_IF_ERROR(WriteFile(*options.trace_file, outcome.metadata.SerializeAsString()));
+  if (options.json) return OkStatus();
   // Nodes that the master added, such as the insides of functions, are only counted.
   const Trace trace(outcome.metadata);
   const auto is_own = [&](std::string_view node) { return own_nodes.contains(ToAbsl(node)); };

@@ -62,12 +62,6 @@ void Drain(master::Server& server, std::chrono::milliseconds patience) {
 
 }  // namespace
 
-StatusOr<ClusterSpec> ReadClusterFlag(const std::string& flag) {
-  if (flag.find_first_of("{[") != std::string::npos) return From("--cluster", ParseClusterSpec(flag));
-  GM_ASSIGN_OR_RETURN(const std::string json, From("--cluster takes JSON or a file", ReadFile(flag)));
-  return From(flag, ParseClusterSpec(json));
-}
-
 Status ChooseTask(const TaskFlags& flags, master::ServerOptions& options) {
   TfConfig config;
   const char* variable = std::getenv("TF_CONFIG");
@@ -76,7 +70,7 @@ Status ChooseTask(const TaskFlags& flags, master::ServerOptions& options) {
     GM_ASSIGN_OR_RETURN(config, From("TF_CONFIG", ParseTfConfig(variable)));
   }
   if (flags.cluster) {
-    GM_ASSIGN_OR_RETURN(config.cluster, ReadClusterFlag(*flags.cluster));
+    config.cluster = *flags.cluster;
   } else if (config.cluster.empty()) {
     return InvalidArgument("There is no cluster to join: give TF_CONFIG a \"cluster\", or pass --cluster");
   }

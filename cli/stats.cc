@@ -2,10 +2,10 @@
 
 #include <filesystem>
 #include <fstream>
-#include <iostream>
 
 #include <absl/functional/function_ref.h>
 
+#include "cli/files.h"
 #include "client/error.h"
 
 namespace graphmill::cli {
@@ -30,13 +30,8 @@ Status Stats(const StatsOptions& options) try {
   GM_RETURN_IF_ERROR(Save(options.chrome_file, [&](std::ostream& out) { WriteChromeTrace(report, out); }));
   const std::string title = std::filesystem::path(options.trace).filename();
   GM_RETURN_IF_ERROR(Save(options.html_file, [&](std::ostream& out) { WritePage(report, title, out); }));
-  if (options.json) {
-    JsonWriter json(std::cout);
-    WriteJson(report, json);
-  } else {
-    std::cout << StatsText(report);
-  }
-  return std::cout.flush() ? OkStatus() : absl::ErrnoToStatus(errno, "Cannot write to standard output");
+  if (!options.json) return Print(StatsText(report));
+  return PrintJson([&](JsonWriter& json) { WriteJson(report, json); });
 } catch (const Error& error) {
   return error.status();
 }

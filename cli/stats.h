@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/stats_json_writer.h"
+#include "cli/json_writer.h"
 #include "client/trace/analysis.h"
 #include "common/status.h"
 

@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 
+#include "common/spelling.h"
 #include "compiler/node_reader.h"
 
 namespace graphmill::compiler {
@@ -62,9 +63,11 @@ StatusOr<Endpoint> SourceGraph::Find(std::string_view name, std::string_view pur
       return InvalidArgument("The ", purpose, " '", name, "' is not of the form 'node' or 'node:0'");
     }
   }
-  const auto found = ids_.find(node);
-  if (found == ids_.end()) return NotFound("The ", purpose, " '", name, "' was not found in the graph");
-  return Endpoint{found->second, port};
+  if (const auto found = ids_.find(node); found != ids_.end()) return Endpoint{found->second, port};
+  std::vector<std::string_view> names;
+  names.reserve(ids_.size());
+  for (const auto& [known, id] : ids_) names.push_back(known);
+  return NotFound("The ", purpose, " '", name, "' was not found in the graph", DidYouMean(node, names));
 }
 
 }  // namespace graphmill::compiler

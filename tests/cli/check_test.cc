@@ -107,7 +107,9 @@ TEST_F(Check, LimitsItselfToOneStep) {
       {"--fetch y", "x: The step needs this placeholder", 1},
       {"--fetch blur --feed x", "Blur blur", 1},
       {"--fetch w", "The fetch 'w' was not found", 1},
-      {"--cluster '{}'", "no tasks", 1},
+      {"--cluster '{}'", "no tasks", 2},
+      {"--run y --feed x", "It would run.", 0},
+      {"--run z --feed x", "Blur blur", 1},
   };
   for (const auto& [flags, phrase, exit_code] : cases) EXPECT_THAT(Checked(flags), Says(phrase, exit_code)) << flags;
 }
@@ -120,6 +122,24 @@ TEST_F(Check, NamesAWrongEdgeAndABadFile) {
   folder_.Write("bad.pbtxt", "node { devise: 1 }");
   for (const char* file : {"bad.pbtxt", "absent.pb"})
     EXPECT_EQ(Shell(Cat("graphmill check ", file)), Shell(Cat("graphmill run --fetch x ", file)));
+}
+
+TEST_F(Check, SaysTheSameInJson) {
+  const Out one = g_.Named("one").Constant(1.0F);
+  g_.On(OnTask(1));
+  g_.Named("y").Op("Neg", {one});
+  g_.On(OnTask(0));
+  g_.Named("z").Op("Neg", {Unknown("Blur", one)});
+  const std::string output = Checked("--json");
+  for (const char* part : {
+           R"({"would_run":false,"missing_ops":[{"op":"Blur","nodes":["blur"]}],"problems":[],"nodes":[{)",
+           R"({"name":"y","op":"Neg","task":"/job:worker/task:1","reason":"requested"})",
+           R"("crossings":[{"tensor":"one","from":"/job:worker/task:)",
+       }) {
+    EXPECT_THAT(output, Says(part, 1));
+  }
+  EXPECT_THAT(Checked(R"(--json --run y --cluster '{"worker": ["a:1"]}')"),
+              AllOf(HasSubstr(R"("problems":[{"message":"Cannot assign)"), Says(R"("op":"Neg","task":null)", 1)));
 }
 
 TEST_F(Check, DrawsNamesAsText) {

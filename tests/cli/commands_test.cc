@@ -32,15 +32,26 @@ class Command : public FromAShell {
 
 TEST_F(Command, ExplainsItself) {
   EXPECT_THAT(Shell("graphmill --version"), ContainsRegex("^graphmill [0-9.]+\nexit 0"));
-  for (const char* command : {"", "serve", "up", "run", "check", "status", "certs"}) {
-    EXPECT_THAT(Shell(Cat("graphmill ", command, " --help")), Says(Cat("Example:\n  graphmill ", command), 0));
+  for (const char* command : {"", "serve", "up", "run", "stats", "check", "status", "ops", "certs"}) {
+    const std::string help = Shell(Cat("graphmill ", command, " --help"));
+    EXPECT_THAT(help, Says(Cat("Example:\n  graphmill ", command), 0));
+    EXPECT_EQ(Shell(Cat("graphmill help ", command)), help);
   }
 }
 
 TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
   const std::tuple<const char*, const char*, int> cases[] = {
       {"graphmill", "Usage:", 2},
-      {"graphmill serf", "serf", 2},
+      {"graphmill serf", "There is no command 'serf'", 2},
+      {"graphmill check scale.pbtxt --cluster '{\"ps\": 7}'", "--cluster: cluster.ps must be", 2},
+      {"graphmill --json ops", "The argument '--json' was not expected there", 2},
+      {"graphmill run -- scale.pbtxt", "--fetch or --run is required", 2},
+      {"graphmill check scale.pbtxt --json --dot", "excludes", 2},
+      {"graphmill run scale.pbtxt --fetch y=", "--fetch: 'y=' is not of the form", 2},
+      {"graphmill run scale.pbtxt --fetch x", "'x' with dtype float", 1},
+      {"graphmill run scale.pbtxt --fetch x", " (at x)\n", 1},
+      {"graphmill ops >/dev/full", "standard output", 1},
+      {"graphmill ops --json >/dev/full", "standard output", 1},
       {"graphmill serve", "no cluster to join", 2},
       {"graphmill serve --transport pigeon", "--transport: pigeon", 2},
       {"graphmill serve --stuck-after -1", "--stuck-after", 2},
@@ -59,7 +70,7 @@ TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
       {"graphmill up --workers 0", "--workers", 2},
       {"graphmill up --workers 1 true", "true", 2},
       {"graphmill up --workers 1 -- ./absent", "Cannot run './absent'", 1},
-      {"graphmill run scale.pbtxt", "--fetch is required", 2},
+      {"graphmill run scale.pbtxt", "--fetch or --run is required", 2},
       {"graphmill run scale.pbtxt --fetch y --feed x.npy", "NAME=FILE.npy", 2},
       {"graphmill run scale.pbtxt --fetch y --target localhost:7", "grpc://host:port", 2},
       {"graphmill run absent.pb --fetch y", "Cannot read absent.pb", 1},
@@ -69,6 +80,59 @@ TEST_F(Command, ExitsWith2ForWrongUsageAnd1ForAFailure) {
       {"graphmill run scale.pbtxt --fetch init --feed x=x.npy --trace absent/t.pb", "Cannot write absent/t.pb", 1},
   };
   for (const auto& [script, phrase, exit_code] : cases) EXPECT_THAT(Shell(script), Says(phrase, exit_code)) << script;
+}
+
+TEST_F(Command, SuggestsTheNameThatWasMeant) {
+  folder_.Write("g.pbtxt", R"(node { name: "tower/dense/logits" op: "NoOp" } node { name: "dense/logits" op: "NoOp" }
+                              node { name: "images" op: "NoOp" } node { name: "x" op: "NoOp" })");
+  folder_.Write("slip.pbtxt", R"(node { name: "images" op: "NoOp" } node { name: "y" op: "NoOp" input: "^image" })");
+  const std::pair<const char*, const char*> cases[] = {
+      {"run g.pbtxt --fetch imagse:0", "images"},
+      {"run g.pbtxt --fetch X", "x"},
+      {"run g.pbtxt --run logits", "dense/logits"},
+      {"run g.pbtxt --run x --init dens/logit", "dense/logits"},
+      {"check g.pbtxt --feed imaages", "images"},
+      {"check slip.pbtxt", "images"},
+      {"ops matmull", "MatMul"},
+      {"chekc g.pbtxt", "check"},
+      {"run g.pbtxt --fetc=x", "--fetch"},
+      {"up --worker 3", "--workers"},
+  };
+  for (const auto& [arguments, meant] : cases)
+    EXPECT_THAT(Shell(Cat("graphmill ", arguments)), HasSubstr(Cat(". Did you mean '", meant, "'?"))) << arguments;
+  for (const char* far : {"y", "labels", "ogits"})
+    EXPECT_THAT(Shell(Cat("graphmill run g.pbtxt --fetch ", far)), Says("was not found in the graph\n", 1)) << far;
+}
+
+TEST_F(Command, ColoursItsLogOnlyOnATerminal) {
+  const std::string up = "graphmill up --workers 1 -- true";
+  const std::string on_a_terminal = Cat("script -qec '", up, "' /dev/null </dev/null");
+  EXPECT_THAT(Shell(Cat("TERM=xterm NO_COLOR= ", on_a_terminal)), Says("\033[", 0));
+  for (const std::string& plain : {Cat("TERM=xterm ", up), Cat("TERM=xterm NO_COLOR=1 ", on_a_terminal)})
+    EXPECT_THAT(Shell(plain), AllOf(Says("info", 0), Not(HasSubstr("\033[")))) << plain;
+}
+
+TEST_F(Command, RunPrintsEveryKindOfElementAsJson) {
+  const std::tuple<const char*, const char*, const char*> cases[] = {
+      {"FLOAT", "float_val: [0.1, nan, -inf]", R"(0.1,"NaN","-Infinity")"},
+      {"DOUBLE", "double_val: [0.1, 1e300, inf]", R"(0.1,1e+300,"Infinity")"},
+      {"HALF", "half_val: 15872", "1.5,1.5,1.5"},
+      {"INT8", "int_val: [-1, 65, 0]", "-1,65,0"},
+      {"UINT64", "uint64_val: [18446744073709551615, 0]", "18446744073709551615,0,0"},
+      {"BOOL", "bool_val: [true, false]", "true,false,false"},
+      {"COMPLEX64", "scomplex_val: [1, -2]", "[1,-2],[1,-2],[1,-2]"},
+      {"STRING", R"(string_val: ["\"\n", "é", "\377"])", R"("\"\n","\u00e9","\ufffd")"},
+  };
+  for (const auto& [dtype, given, printed] : cases) {
+    folder_.Write("c.pbtxt", Cat(R"(node { name: "c" op: "Const" attr { key: "dtype" value { type: DT_)", dtype,
+                                 R"( } } attr { key: "value" value { tensor { dtype: DT_)", dtype,
+                                 " tensor_shape { dim { size: 3 } } ", given, " } } } }"));
+    EXPECT_THAT(Shell("graphmill run c.pbtxt --fetch c --json"),
+                Says(Cat(R"("shape":[3],"values":[)", printed, "]}"), 0));
+  }
+  EXPECT_EQ(Shell("graphmill run scale.pbtxt --feed x=x.npy --fetch init=w.npy --trace t.pb --json && test -s t.pb"),
+            R"({"fetches":[{"name":"init","dtype":"float","shape":[2],"file":"w.npy"}],"repeats_ms":[]})"
+            "\nexit 0\n");
 }
 
 TEST_F(Command, ServePrefersFlagsToTfConfigAndStopsCleanly) {
@@ -94,7 +158,7 @@ TEST_F(Command, RunNeedsNoCluster) {
 
 TEST_F(Command, UpPrintsATargetWhoseVariablesOutliveARun) {
   EXPECT_EQ(Shell(R"(graphmill up --workers 1 --ps 1 >sync 2>log & read target <sync
-                     graphmill run scale.pbtxt --target $target --feed x=x.npy --fetch init >/dev/null
+                     graphmill run scale.pbtxt --target $target --feed x=x.npy --run init
                      GRAPHMILL_TARGET=$target graphmill run scale.pbtxt --fetch w
                      kill $!; wait $!)"),
             "w: float[2] = [1.5 3]\nexit 0\n");

@@ -88,6 +88,7 @@ TEST(GraphFile, ReadsTheSameGraphInEveryForm) {
   const std::pair<const char*, std::string> forms[] = {
       {"binary.pb", graph.SerializeAsString()},
       {"text.pb", kGraph},
+      {"model.ckpt-7.meta", Cat("meta_info_def { tags: 'train' } graph_def {", kGraph, "}")},
       {"windows.pbtxt", "\xEF\xBB\xBF" + absl::StrReplaceAll(kGraph, {{"\n", "\r\n"}})},
   };
   for (const auto& [name, bytes] : forms) {

@@ -10,6 +10,12 @@ TEST_F(Ops, ListsThoseThatMatchWithTheirDTypes) {
             "EnsureShape  CPU, GPU  T: any\nToBool       CPU, GPU  T: plain, string\nexit 0\n");
 }
 
+TEST_F(Ops, SpellsOutTheDTypesInJson) {
+  EXPECT_EQ(Shell("graphmill ops erfc --json"),
+            R"([{"name":"Erfc","devices":["CPU","GPU"],"dtypes":{"T":["float","double","bfloat16","half"]}}])"
+            "\nexit 0\n");
+}
+
 TEST_F(Ops, TheManualsPageIsCurrent) {
   EXPECT_EQ(Shell("graphmill ops --markdown | diff - '" GRAPHMILL_EXAMPLES "/../docs/ops.md'"), "exit 0\n")
       << "Run: graphmill ops --markdown > docs/ops.md";

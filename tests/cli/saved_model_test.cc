@@ -41,6 +41,8 @@ TEST_F(SavedModelCommands, CheckCoversTheLoadingAndOneSignature) {
   for (const char* phrase :
        {"RestoreV2", "InitializeTableFromTextFileV2", "LookupTableFindV2", "() -> (total: float[])"})
     EXPECT_THAT(output, Says(phrase, 0));
+  EXPECT_THAT(Shell("graphmill check v2 --json"),
+              Says(R"({"name":"total","inputs":[],"outputs":[{"name":"total","dtype":"float","shape":[]}]})", 0));
   EXPECT_THAT(
       Shell("mkdir odd; sed s/GatherV2/Scramble/ v1/saved_model.pbtxt >odd/saved_model.pbtxt; graphmill check odd"),
       Says("Ops that graphmill lacks\n  Scramble", 1));

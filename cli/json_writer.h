@@ -5,6 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include <absl/functional/function_ref.h>
+
+#include "common/status.h"
+
 namespace graphmill::cli {
 
 // Writes JSON straight to a stream, where a tree for a million events would take seconds and gigabytes. The result is
@@ -22,11 +26,24 @@ class JsonWriter {
 
   JsonWriter& Value(int64_t number);
   JsonWriter& Value(std::string_view text);
+  JsonWriter& Bool(bool truth) { return Raw(truth ? "true" : "false"); }
   JsonWriter& Raw(std::string_view json);
+
+  // A float or a double, in the fewest digits that tell it apart. JSON lacks "NaN", "Infinity" and "-Infinity", so
+  // those are strings.
+  template <class T>
+  JsonWriter& Real(T number);
 
   template <class T>
   JsonWriter& Field(std::string_view key, const T& value) {
     return Key(key).Value(value);
+  }
+
+  template <class Range>
+  JsonWriter& List(std::string_view key, const Range& values) {
+    Key(key).Open('[');
+    for (const auto& value : values) Value(value);
+    return Close();
   }
 
  private:
@@ -35,5 +52,8 @@ class JsonWriter {
   std::string closers_;
   bool needs_comma_ = false;
 };
+
+// Lets `write` put one value on standard output.
+Status PrintJson(absl::FunctionRef<void(JsonWriter&)> write);
 
 }  // namespace graphmill::cli

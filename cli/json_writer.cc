@@ -1,7 +1,9 @@
-#include "cli/stats_json_writer.h"
+#include "cli/json_writer.h"
 
 #include <algorithm>
-#include <ostream>
+#include <charconv>
+#include <cmath>
+#include <iostream>
 #include <utility>
 
 #include <absl/strings/ascii.h>
@@ -46,6 +48,16 @@ JsonWriter& JsonWriter::Value(std::string_view text) {
   return Raw(absl::StrReplaceAll(quoted, {{"<", "\\u003c"}}));
 }
 
+template <class T>
+JsonWriter& JsonWriter::Real(T number) {
+  if (!std::isfinite(number)) return Value(std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
+  char digits[32];
+  return Raw({digits, std::to_chars(digits, std::end(digits), number).ptr});
+}
+
+template JsonWriter& JsonWriter::Real(float);
+template JsonWriter& JsonWriter::Real(double);
+
 JsonWriter& JsonWriter::Raw(std::string_view json) {
   if (text_.size() > kBufferSize) {
     out_ << text_;
@@ -54,6 +66,12 @@ JsonWriter& JsonWriter::Raw(std::string_view json) {
   if (std::exchange(needs_comma_, true)) text_ += ',';
   text_ += json;
   return *this;
+}
+
+Status PrintJson(absl::FunctionRef<void(JsonWriter&)> write) {
+  JsonWriter json(std::cout);
+  write(json);
+  return std::cout.flush() ? OkStatus() : absl::ErrnoToStatus(errno, "Cannot write to standard output");
 }
 
 }  // namespace graphmill::cli
