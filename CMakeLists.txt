@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(graphmill VERSION 0.1.0 LANGUAGES C CXX)
+project(graphmill VERSION 0.1.0 DESCRIPTION "Runs dataflow graphs across processes" LANGUAGES C CXX)
 
 option(GRAPHMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHMILL_CUDA "Build the GPU plug-in, if nvcc and cuDNN are there" ON)
 option(GRAPHMILL_WERROR "Treat warnings as errors" OFF)
 set(GRAPHMILL_SANITIZER "" CACHE STRING "address or thread: see cmake/sanitizers.cmake")
 
@@ -13,11 +14,19 @@ foreach(folder protos common kernels compiler worker master client cli)
   add_subdirectory(${folder})
 endforeach()
 
-if(NOT GRAPHMILL_SANITIZER)
-  add_subdirectory(kernels/cuda)
+if(GRAPHMILL_SANITIZER)
+  add_library(graphmill::client ALIAS graphmill_client) # Such a build is only for testing.
+else()
+  if(GRAPHMILL_CUDA)
+    add_subdirectory(kernels/cuda)
+  endif()
+  include(cmake/shared_library.cmake)
+  include(cmake/install.cmake)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+# A wheel needs only the command.
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  include(cmake/packages.cmake)
   add_subdirectory(examples)
   add_subdirectory(benchmarks)
 endif()

@@ -1,6 +1,6 @@
 # The front door. Each target installs the Debian packages that it lacks, and leaves the building to CMake and Ninja.
 #
-#   make          builds build/bin/graphmill
+#   make          builds build/bin/graphmill and build/lib/libgraphmill.so
 #   make demo     runs a loop across three processes
 #   make train    trains a convolutional net on Fashion-MNIST, across three processes
 #   make test     builds everything, with warnings as errors, and runs the tests
@@ -9,11 +9,14 @@
 #   make tsan     runs the tests of threads under ThreadSanitizer
 #   make fuzz     fuzzes each parser for ten minutes; FUZZ_SECONDS and FUZZ_TARGETS say otherwise
 #   make bench    times the C++ library, and steps beside TensorFlow's server for docs/performance.md
+#   make install  installs the command and the C++ library under PREFIX, by default /usr/local
+#   make package  writes Debian packages and a relocatable archive to build/packages
 #   make gpu-checks  packs the checks that need a GPU, for carrying to a machine that has one
 #   make lint     runs the formatters' checks and the linters
 #   make format   formats the C++ and the Python
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING
 BUILD = cmake --build build --parallel $(JOBS)
 FUZZ_SECONDS ?= 600
@@ -25,13 +28,20 @@ CC=clang CXX=clang++ cmake -S . -B build-$(1) -G Ninja --log-level=WARNING -DGRA
 cmake --build build-$(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: all demo train bench soak test asan tsan fuzz gpu-checks lint format clean
+.PHONY: all install package demo train bench soak test asan tsan fuzz gpu-checks lint format clean
 .NOTPARALLEL:
 
 all:
 	@deploy/setup.sh build
 	$(CONFIGURE)
-	$(BUILD) --target graphmill
+	$(BUILD) --target graphmill graphmill_shared
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
+package: all
+	@deploy/setup.sh package
+	cpack --config build/CPackConfig.cmake
 
 demo: all
 	$(BUILD) --target placement_example

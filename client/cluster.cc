@@ -1,10 +1,37 @@
 #include "client/cluster.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
+#include <filesystem>
+
+#include <climits>
+
 #include "client/error.h"
 #include "client/local_cluster.h"
 
 namespace graphmill {
 namespace {
+
+namespace fs = std::filesystem;
+
+// That of the shared library, or of the program if this code is linked into it.
+fs::path FolderOfThisCode() {
+  Dl_info symbol;
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&FolderOfThisCode), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  if (*object->l_name == '\0') return fs::read_symlink("/proc/self/exe").parent_path();
+  char folder[PATH_MAX];
+  dlinfo(object, RTLD_DI_ORIGIN, folder);  // Unlike the name, it stays right when the working directory changes.
+  return folder;
+}
+
+// The build folder and every kind of installation have bin/ beside lib/.
+std::string DefaultProgram() {
+  const fs::path beside = FolderOfThisCode() / "../bin/graphmill";
+  std::error_code unreadable;
+  return fs::exists(beside, unreadable) ? beside : "graphmill";
+}
 
 TaskId TaskOf(const client::LocalCluster& cluster, const std::string& job, int index) {
   TaskId task{job, index};
@@ -16,7 +43,7 @@ TaskId TaskOf(const client::LocalCluster& cluster, const std::string& job, int i
 
 LocalCluster::LocalCluster(const std::map<std::string, int>& jobs, const std::string& program)
     : processes_(std::make_unique<client::LocalCluster>(
-          ValueOrThrow(client::LocalCluster::Start({jobs, program.empty() ? GRAPHMILL_COMMAND : program})))) {}
+          ValueOrThrow(client::LocalCluster::Start({jobs, program.empty() ? DefaultProgram() : program})))) {}
 
 LocalCluster::LocalCluster(LocalCluster&&) noexcept = default;
 LocalCluster& LocalCluster::operator=(LocalCluster&&) noexcept = default;

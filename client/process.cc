@@ -1,5 +1,6 @@
 #include "client/process.h"
 
+#include <dlfcn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -13,7 +14,9 @@ namespace {
 
 std::vector<std::string> EnvironmentWith(const std::map<std::string, std::string>& changes) {
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  // The program may have its own copy of `environ`, which a deeply bound library does not see: client/front/forward.cc.
+  static char** const* const inherited = static_cast<char***>(dlsym(dlopen(nullptr, RTLD_LAZY), "environ"));
+  for (char** entry = *inherited; *entry != nullptr; ++entry) {
     if (!changes.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
   }
   for (const auto& [name, value] : changes) entries.push_back(Cat(name, "=", value));

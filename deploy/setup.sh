@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [lint] [sanitizers] [browser] [datasets] [acceptance]
+# Installs the Debian packages that are missing for each purpose named: setup.sh [build] [package] [lint] [sanitizers] [browser] [datasets] [acceptance]
 # With none named, it is build. Needs root or sudo only if something is missing.
 set -eu
 
@@ -7,19 +7,20 @@ packages_for() {
   case $1 in
     build)
       # gRPC's CMake package refuses to load without its plug-ins, though we use none.
-      echo g++ make cmake ninja-build ccache \
+      echo g++ make cmake ninja-build ccache python3 \
         libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev libre2-dev \
         libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
         libbenchmark-dev zlib1g-dev libisal-dev libleveldb-dev libfarmhash-dev \
         prometheus-cpp-dev libcivetweb-dev libssl-dev libfaketime iproute2
       ;;
+    package) echo dpkg-dev file ;;
     lint) echo git clang-format clang-tidy libclang-rt-dev shellcheck python3-venv ;;
     sanitizers) echo clang libclang-rt-dev lld llvm ;;
     browser) echo chromium ;;
     datasets) echo dataset-fashion-mnist ;;
     acceptance) echo iproute2 python3-venv ;;
     *)
-      echo "usage: $0 [build] [lint] [sanitizers] [browser] [datasets] [acceptance]" >&2
+      echo "usage: $0 [build] [package] [lint] [sanitizers] [browser] [datasets] [acceptance]" >&2
       return 2
       ;;
   esac

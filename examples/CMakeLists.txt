@@ -3,7 +3,6 @@ foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name}_example ${source})
   target_link_libraries(${name}_example graphmill::client)
-  add_dependencies(${name}_example graphmill)
 endforeach()
 
 find_package(ZLIB REQUIRED)

@@ -56,7 +56,7 @@ endforeach()
 
 # `make soak` runs it for ten minutes, and the suite for a few seconds.
 add_executable(soak soak/soak.cc)
-target_link_libraries(soak graphmill::client)
+target_link_libraries(soak graphmill_client)
 target_compile_definitions(soak PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>")
 add_dependencies(soak graphmill)
 add_test(NAME Soak.FindsNothingInAFewSeconds COMMAND soak faults 8)
@@ -69,6 +69,16 @@ if(TARGET placement_example)
     PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "total = 140\nThe array lived on /job:worker/task:2.*square \\(x8\\)")
   add_test(NAME Examples.TheLstmLearns COMMAND lstm_example)
   set_tests_properties(Examples.TheLstmLearns PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "step 200: loss 0\\.0[0-4]")
+endif()
+
+function(graphmill_package_test name way)
+  add_test(NAME Package.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR} ${way})
+  set_tests_properties(Package.${name} PROPERTIES TIMEOUT 300)
+endfunction()
+if(TARGET graphmill_shared)
+  graphmill_package_test(WorksWhereverItIsMoved install)
+  graphmill_package_test(LivesBesideAnotherUserOfProtobuf neighbours)
+  graphmill_package_test(ThePythonModuleStartsAndStopsTasks module)
 endif()
 
 # ThreadSanitizer cannot see through gRPC, so it gets the tests that use threads and no sockets.

@@ -14,7 +14,7 @@ set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
 set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 enable_language(CUDA)
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20) # CMake knows this only from 3.25.2.
-set(CMAKE_CUDA_FLAGS_RELEASE "-O2 -DNDEBUG")
+graphmill_optimise(CUDA)
 
 # The project's warning flags are for the host's compiler.
 get_directory_property(host_options COMPILE_OPTIONS)
@@ -31,3 +31,7 @@ target_compile_options(
 target_link_libraries(graphmill_cuda PRIVATE CUDA::cudart_static CUDA::cublas ${CUDNN})
 add_dependencies(graphmill graphmill_cuda)
 target_link_options(graphmill_cuda PRIVATE -Wl,--no-undefined)
+
+# Once installed, it still looks for NVIDIA's libraries where it was linked with them.
+set_target_properties(graphmill_cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS graphmill_cuda LIBRARY DESTINATION lib COMPONENT cuda)
