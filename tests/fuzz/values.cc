@@ -57,12 +57,15 @@ Status ReadTensor(TensorProto& proto) {
   GM_ASSIGN_OR_RETURN(const Tensor tensor, FromProto(proto));
   if (tensor.size() > 1000) return OkStatus();  // The rest would only take long.
   RequireWellFormed(tensor);
-  TensorText(tensor);
-  const TensorProto written = ProtoOf(tensor);
-  const StatusOr<Tensor> again = FromProto(written);
-  if (absl::IsResourceExhausted(again.status())) return again.status();
-  Require(ProtoOf(Must(again)).SerializeAsString() == written.SerializeAsString(), "a tensor reads back");
-  return OkStatus();
+  // Elements that repeat one list share it, and so may be far larger when written out.
+  return CatchOutOfMemory([&]() -> Status {
+    TensorText(tensor);
+    const TensorProto written = ProtoOf(tensor);
+    const StatusOr<Tensor> again = FromProto(written);
+    if (absl::IsResourceExhausted(again.status())) return again.status();
+    Require(ProtoOf(Must(again)).SerializeAsString() == written.SerializeAsString(), "a tensor reads back");
+    return OkStatus();
+  });
 }
 
 std::vector<std::string> NpySeeds() {
