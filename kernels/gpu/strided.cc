@@ -108,8 +108,8 @@ void Follow(const Recipe& recipe, std::span<const Tensor> operands, Tensor& resu
     layouts.emplace_back(operand.shape()).BroadcastTo(result.shape()).IgnoreError();
   const Merged merged(layouts);
   if (!merged.fits()) {
-    std::vector<Tensor> repeated;
-    for (int i = 0; i < operands.size(); ++i) repeated.push_back(Extract(operands[i], layouts[i]));
+    std::vector<Tensor> repeated(operands.size());
+    for (int i = 0; i < operands.size(); ++i) repeated[i] = Extract(operands[i], layouts[i]);
     return Follow(recipe, repeated, result);
   }
   Launch launch(result);

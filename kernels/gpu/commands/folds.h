@@ -149,13 +149,13 @@ struct FoldRows {
     const int64_t to = groups.target(place.quotient) * width + place.remainder;
     const int64_t end = groups.start(place.quotient + 1);
     int64_t next = formula == kReplace ? end - 1 : groups.start(place.quotient);
-    const auto take = [&] { return x.Load<T>(groups.member(next++) * width + place.remainder); };
+    const auto member = [&](int64_t at) { return x.Load<T>(groups.member(at) * width + place.remainder); };
     T total = if_empty.data == nullptr && formula != kReplace ? y.Load<T>(to)
-              : next < end                                    ? take()
+              : next < end                                    ? member(next++)
                                                               : if_empty.Load<T>(0);
     Dispatch(formula::Binary(), formula, [&]<class F>() {
       if constexpr (kFolds<F>) {
-        while (next < end) total = static_cast<T>(F()(total, take()));
+        for (int64_t at = next; at < end; ++at) total = static_cast<T>(F()(total, member(at)));
       }
     });
     y.Store(to, total);
