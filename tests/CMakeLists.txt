@@ -26,6 +26,7 @@ foreach(folder common kernels compiler worker master client cli)
 endforeach()
 
 add_subdirectory(fuzz)
+add_subdirectory(docs)
 
 add_executable(gpu_test gpu/steps_test.cc)
 target_link_libraries(gpu_test graphmill_test_support graphmill_client GTest::gmock_main)
