@@ -106,9 +106,8 @@ Expression::Expression(const Formula& formula, DType dtype, std::span<Expression
     Node& part = *node.operands.emplace_back(std::move(operand.node_));
     // What is smaller than the result is computed once, rather than for each element that it is broadcast to.
     if (!part.value.defined() && (too_long || part.shape.num_elements() < node.shape.num_elements())) {
-      operand.node_ = std::make_shared<Node>(std::move(part));
+      operand.node_ = std::make_shared<Node>(std::exchange(part, {.dtype = part.dtype, .shape = part.shape}));
       part.Settle(std::move(operand).Compute());
-      part.shape = part.value.shape();
     }
     node.steps += part.steps;
     node.leaves += part.leaves;
