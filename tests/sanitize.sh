@@ -9,7 +9,8 @@ trap 'rm -rf "$reports"' EXIT
 common="log_path=$reports/report:allocator_may_return_null=1"
 export ASAN_OPTIONS="$common:detect_stack_use_after_return=1:verify_asan_link_order=0"
 export UBSAN_OPTIONS="$common:print_stacktrace=1"
-export TSAN_OPTIONS="$common:second_deadlock_stack=1"
+TSAN_OPTIONS="$common:second_deadlock_stack=1:suppressions=$(realpath "$(dirname "$0")")/tsan_suppressions.txt"
+export TSAN_OPTIONS
 
 status=0
 "$@" || status=$?
