@@ -182,7 +182,8 @@ Status ReadListed(const TensorProto& proto, Tensor& tensor, std::vector<Tensor>*
       elements[i] = static_cast<T>(values[i]);
     }
   }
-  if (count < tensor.size())
+  // Repeating a variant, at each depth of its nesting, would make an exponential number of them. The rest stay empty.
+  if (count < tensor.size() && !std::is_same_v<T, Variant>)
     std::fill(elements + count, elements + tensor.size(), count > 0 ? elements[count - 1] : T());
   return OkStatus();
 }

@@ -70,6 +70,13 @@ TEST(TensorProto, RepeatsTheLastListedValue) {
   EXPECT_THAT(Must(Read("dtype: DT_FLOAT tensor_shape { dim { size: 2 } }")), IsTensor(Vector({0.0F, 0.0F})));
 }
 
+TEST(TensorProto, DoesNotRepeatAVariant) {
+  const Tensor two = Must(Read(R"(dtype: DT_VARIANT tensor_shape { dim { size: 2 } }
+                                  variant_val { type_name: "tensorflow::data::Optional" metadata: "\1" })"));
+  EXPECT_EQ(two.elements<Variant>()[0].kind, Variant::Kind::kSome);
+  EXPECT_EQ(two.elements<Variant>()[1].kind, Variant::Kind::kEmpty);
+}
+
 TEST(TensorProto, AnEmptyTensorMayListAFillValue) {
   EXPECT_EQ(Must(Read("dtype: DT_STRING tensor_shape { dim { size: 0 } } string_val: ''")).shape(), Shape{0});
 }
