@@ -126,6 +126,11 @@ void SharedOutbox::Trim() {
 
 // Once the link has gone, so has the sender's pool, and whatever is not on loan is freed here. The sender may be dead.
 struct SharedInbox::Loans {
+  void Note(uint64_t offset, uint64_t end) {
+    const std::lock_guard lock(mutex);
+    ends[offset] = end;
+  }
+
   std::unique_ptr<SharedMapping> mapping;
   std::mutex mutex;
   std::map<uint64_t, uint64_t> ends;  // By offset.
@@ -191,7 +196,7 @@ StatusOr<Tensor> SharedInbox::Take(const link::SharedTensor& shared) {
   const uint64_t end = plausible ? offset + BufferBytes(size * SizeOf(dtype)) : capacity + 1;
   if (end > capacity) return InvalidArgument("a tensor lies outside the shared memory");
   const auto loan = std::make_shared<Loan>(loans_, offset);
-  if (const std::lock_guard lock(loans_->mutex); true) loans_->ends[offset] = end;
+  loans_->Note(offset, end);
   return Tensor::Over(loans_->mapping->elements(offset), dtype, shape, loan);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 
 #include "kernels/nn/loops.h"
 #include "kernels/nn/simd/block.h"
@@ -38,9 +39,7 @@ template <int kBytes, int kSide, class Transform>
       }
     }
   }
-  const auto is_nan = zeros != zeros;  // NOLINT(misc-redundant-expression)
-  const decltype(is_nan) none = {};
-  return std::memcmp(&is_nan, &none, kBytes) == 0;
+  return std::bit_cast<std::array<uint64_t, kBytes / 8>>(zeros != 0) == std::array<uint64_t, kBytes / 8>{};
 }
 
 template <int kBytes>
