@@ -11,7 +11,7 @@ packages_for() {
         libgrpc++-dev protobuf-compiler-grpc protobuf-compiler libprotobuf-dev libabsl-dev libre2-dev \
         libeigen3-dev librandom123-dev libcli11-dev libspdlog-dev nlohmann-json3-dev libgtest-dev libgmock-dev \
         libbenchmark-dev zlib1g-dev libisal-dev libleveldb-dev libfarmhash-dev \
-        prometheus-cpp-dev libcivetweb-dev libssl-dev libfaketime iproute2
+        prometheus-cpp-dev libcivetweb-dev libssl-dev libfaketime iproute2 netbase
       ;;
     package) echo dpkg-dev file ;;
     lint) echo git clang-format clang-tidy libclang-rt-dev shellcheck python3-venv ;;
