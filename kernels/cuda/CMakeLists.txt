@@ -2,6 +2,8 @@
 include(CheckLanguage)
 check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
+  # For a later minimum, CMake 3.25.1 fails on a toolkit without libnvToolsExt, which CUDA 13 no longer has.
+  set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
   find_package(CUDAToolkit 13)
   find_library(CUDNN cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
 endif()
