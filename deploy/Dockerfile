@@ -2,25 +2,16 @@
 #   docker build -f deploy/Dockerfile -t graphmill .
 #   docker build -f deploy/Dockerfile -t graphmill:cuda --build-arg DEVICE=cuda .
 ARG BASE=debian:12-slim
+
+# The container runtime brings NVIDIA's driver.
+FROM $BASE AS toolkit
 ARG DEVICE=cpu
-
-FROM $BASE AS toolkit-cpu
-RUN mkdir -p /usr/local/cuda/lib
-
-# NVIDIA's own wheels, joined into the usual folder. The container runtime brings the driver.
-FROM $BASE AS toolkit-cuda
-RUN apt-get update && apt-get install --yes --no-install-recommends python3-pip
-RUN pip install --no-cache-dir --no-deps --target /tmp/wheels \
-      nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-nvrtc==13.0.88 \
-      nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 \
-      nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 \
-    && mv /tmp/wheels/nvidia/cu13 /usr/local/cuda \
-    && cp -al /tmp/wheels/nvidia/cudnn/. /usr/local/cuda \
-    && ln -s lib /usr/local/cuda/lib64 \
-    && for file in /usr/local/cuda/lib/*.so.*; do ln -sf "${file##*/}" "${file%.so.*}.so"; done \
-    && rm -r /tmp/wheels
-
-FROM toolkit-$DEVICE AS toolkit
+COPY deploy/cuda.sh /
+RUN case $DEVICE in \
+      cpu) mkdir -p /usr/local/cuda/lib ;; \
+      cuda) apt-get update && apt-get install --yes --no-install-recommends python3-pip && /cuda.sh ;; \
+      *) echo "DEVICE is cpu or cuda, not $DEVICE" >&2 && false ;; \
+    esac
 
 FROM toolkit AS build
 ENV PATH=/usr/local/cuda/bin:$PATH
