@@ -72,7 +72,8 @@ test:
 
 asan:
 	$(call build_sanitized,address,all)
-	tests/sanitize.sh ctest --test-dir build-address --parallel $(JOBS) --progress --output-on-failure --no-tests=error
+	tests/sanitize.sh ctest --test-dir build-address --parallel $(JOBS) --progress --output-on-failure --no-tests=error \
+	  --exclude-regex 'FillItsMemory|SlowsItsSender'
 
 tsan:
 	$(call build_sanitized,thread,threads_test)

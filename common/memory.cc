@@ -22,8 +22,9 @@ constexpr int64_t kMostObjectBytesUnchecked = 4 << 20;
 
 int64_t chosen_limit = INT64_MAX;
 
-thread_local int64_t allowance = 0;     // What the thread may take before it measures again.
-thread_local int64_t object_bytes = 0;  // In a row.
+thread_local int64_t allowance = 0;  // What the thread may take before it measures again.
+// In a row. A thread that never begins work, such as one of gRPC's, has nobody to catch a refusal, and gets none.
+thread_local int64_t object_bytes = INT64_MIN;
 
 struct Limits {
   // What is left of the lower limit, reserve included.

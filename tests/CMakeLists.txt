@@ -15,13 +15,18 @@ target_link_libraries(graphmill_stand_in PRIVATE Eigen3::Eigen)
 target_compile_options(graphmill_stand_in PRIVATE -O1 -fvisibility=hidden)
 add_dependencies(graphmill_test_support graphmill_stand_in)
 
+set(patience 120)
+if(GRAPHMILL_SANITIZER)
+  set(patience 1200)
+endif()
+
 # One binary for each folder, which tests the library of the same name.
 foreach(folder common kernels compiler worker master client cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   if(sources)
     add_executable(${folder}_test ${sources})
     target_link_libraries(${folder}_test graphmill_test_support graphmill_${folder} GTest::gmock_main)
-    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+    gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${patience})
   endif()
 endforeach()
 
@@ -31,7 +36,7 @@ add_subdirectory(docs)
 add_executable(gpu_test gpu/steps_test.cc)
 target_link_libraries(gpu_test graphmill_test_support graphmill_client GTest::gmock_main)
 add_dependencies(gpu_test graphmill)
-gtest_discover_tests(gpu_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+gtest_discover_tests(gpu_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${patience})
 
 # The kernels' tests again with each op on a GPU, and on a card the other tests of GPUs too.
 add_test(NAME StandIn.RunsTheOpTable COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run_tests.sh ${PROJECT_BINARY_DIR} stand_in ops)
@@ -61,15 +66,15 @@ target_link_libraries(soak graphmill_client)
 target_compile_definitions(soak PRIVATE GRAPHMILL_PROGRAM="$<TARGET_FILE:graphmill>")
 add_dependencies(soak graphmill)
 add_test(NAME Soak.FindsNothingInAFewSeconds COMMAND soak faults 8)
-set_tests_properties(Soak.FindsNothingInAFewSeconds PROPERTIES TIMEOUT 120)
+set_tests_properties(Soak.FindsNothingInAFewSeconds PROPERTIES TIMEOUT ${patience})
 
 if(TARGET placement_example)
   add_test(NAME Examples.PlacementShowsTheArrayWithItsFirstWrite COMMAND placement_example)
   set_tests_properties(
     Examples.PlacementShowsTheArrayWithItsFirstWrite
-    PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "total = 140\nThe array lived on /job:worker/task:2.*square \\(x8\\)")
+    PROPERTIES TIMEOUT ${patience} PASS_REGULAR_EXPRESSION "total = 140\nThe array lived on /job:worker/task:2.*square \\(x8\\)")
   add_test(NAME Examples.TheLstmLearns COMMAND lstm_example)
-  set_tests_properties(Examples.TheLstmLearns PROPERTIES TIMEOUT 120 PASS_REGULAR_EXPRESSION "step 200: loss 0\\.0[0-4]")
+  set_tests_properties(Examples.TheLstmLearns PROPERTIES TIMEOUT ${patience} PASS_REGULAR_EXPRESSION "step 200: loss 0\\.0[0-4]")
 endif()
 
 function(graphmill_package_test name way)

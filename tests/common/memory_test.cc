@@ -1,11 +1,20 @@
 #include "common/memory.h"
 
 #include <map>
+#include <thread>
 
 #include "tests/support/scratch_folder.h"
 
 namespace graphmill::test {
 namespace {
+
+TEST(Memory, OnlyAThreadThatIsAtWorkIsRefusedAnObject) {
+  std::thread([] {
+    EXPECT_TRUE(HasRoomForObject(2 * MemoryLimit()));
+    BeginNewWork();
+    EXPECT_FALSE(HasRoomForObject(2 * MemoryLimit()));
+  }).join();
+}
 
 TEST(MemoryCgroup, IsTheOneWithTheLowestLimitOnTheWayUp) {
   struct Case {
