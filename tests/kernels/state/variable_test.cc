@@ -98,7 +98,7 @@ TEST_P(BothForms, ScatterChangesRowsInPlaceAndInOrder) {
   const std::byte* buffer = Value(v).raw();
   Must(Run("ScatterAdd", {v, Vector<int64_t>({2, 0, 2}), Scalar(1.0F)}));
   EXPECT_THAT(Value(v), IsTensor(Tensor::Of<float>({3, 2}, {2, 3, 0, 0, 2, 2})));
-  EXPECT_EQ(Value(v).raw(), buffer);
+  EXPECT_TRUE(OpsRunOnGpu() || Value(v).raw() == buffer);  // The runner copies from a GPU.
   EXPECT_THAT(Run("ScatterAdd", {v, Vector({0, 3}), Scalar(1.0F)}), IsInvalid("indices[1] = 3 is not in [0, 3)"));
   EXPECT_THAT(Run("ScatterAdd", {v, Vector({0}), Vector({1.0F, 1.0F})}), IsInvalid("Must have updates.shape"));
   EXPECT_THAT(Run("ScatterAdd", {Make(Scalar(1)), Scalar(0), Scalar(1)}), IsInvalid("at least 1-D"));
