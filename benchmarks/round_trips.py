@@ -122,7 +122,9 @@ def main() -> None:
     ):
         print("| Step | Round trips that it needs | Its time, in round trips |\n|---|---|---|")
         for title, needed, build in STEPS:
-            print(f"| {title} | {needed} | {round_trips('grpc://10.0.0.1:2222', build, flags.rounds):.1f} |", flush=True)
+            print(
+                f"| {title} | {needed} | {round_trips('grpc://10.0.0.1:2222', build, flags.rounds):.1f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -24,8 +24,7 @@ __global__ void __launch_bounds__(kBlockThreads) EachItem(const __grid_constant_
 
 // Each kernel loops, so a grid need not be larger than keeps the card busy.
 template <class Kernel, class Command>
-void Launch(Kernel kernel, int64_t blocks, const Command& command, int64_t items,
-            cudaStream_t stream) {
+void Launch(Kernel kernel, int64_t blocks, const Command& command, int64_t items, cudaStream_t stream) {
   constexpr int64_t kMostBlocks = 1 << 20;
   kernel<<<static_cast<unsigned>(std::min(blocks, kMostBlocks)), kBlockThreads, 0, stream>>>(command, items);
   Check(cudaGetLastError());
