@@ -75,6 +75,10 @@ def many_tensors(x: Any) -> Any:
     return tf.add_n([there_and_back(x + i) for i in range(100)])
 
 
+def large_tensor(x: Any, mebibytes: int) -> Any:
+    return tf.reduce_max(there_and_back(tf.fill([mebibytes << 18], x)))
+
+
 def training(x: Any) -> Any:
     weights = [on(FAR, tf.Variable, tf.ones([8, 8])) for _ in range(10)]
     return tf.train.AdamOptimizer().minimize(tf.reduce_sum(tf.add_n(weights) * x), colocate_gradients_with_ops=True)
@@ -93,6 +97,8 @@ STEPS: list[tuple[str, int, Callable[[Any], Any]]] = [
     ("One op on the far task", 1, there_and_back),
     ("There and back three times", 3, lambda x: there_and_back(there_and_back(there_and_back(x)))),
     ("100 tensors each way", 1, many_tensors),
+    ("1 MiB each way", 1, lambda x: large_tensor(x, 1)),
+    ("32 MiB each way", 1, lambda x: large_tensor(x, 32)),
     ("Reading and updating ten far variables", 2, training),
     ("100 iterations that each need the last", 100, dependent_loop),
     ("100 independent iterations, 10 at a time", 10, lambda x: independent_loop(x, 10)),
@@ -112,7 +118,7 @@ def round_trips(target: str, build: Callable[[Any], Any], rounds: int) -> float:
 def main() -> None:
     flags = servers.argument_parser(__doc__).parse_args()
     tf.disable_eager_execution()
-    command = [flags.program, "serve", "--insecure"]
+    command = [flags.program, "serve", "--insecure", "--transport", "grpc"]  # Shared memory would skip the delay.
     spec = {"worker": ["10.0.0.1:2222", "10.0.0.2:2222"]}
     servers.check_isolated()
     with (

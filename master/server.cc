@@ -33,7 +33,8 @@ StatusOr<kernels::FileAccess> FilesFor(const ServerOptions& options) {
 }
 
 void Configure(grpc::ServerBuilder& builder) {
-  worker::ForEachTransportOption([&](const char* name, int value) { builder.AddChannelArgument(name, value); });
+  // gRPC's probing for a window stays on. Without it, a connection has only 64 KiB in flight beyond one message.
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.SetMaxReceiveMessageSize(-1);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeTimeoutMs);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);  // A client may check on us as often as it likes.

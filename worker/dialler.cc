@@ -34,6 +34,7 @@ StatusOr<std::string> PlainTarget(const std::string& address, const Dialler& rul
 StatusOr<std::shared_ptr<grpc::Channel>> Dialler::Open(const std::string& address,
                                                        grpc::ChannelArguments arguments) const {
   arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_DNS_ENABLE_SRV_QUERIES, 0);

@@ -14,9 +14,7 @@ void Stream::Dial(const std::string& address, const Dialler& dialler) {
 }
 
 void Stream::Connect(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  ForEachTransportOption([&](const char* name, int value) { arguments.SetInt(name, value); });
-  const StatusOr<std::shared_ptr<grpc::Channel>> channel = dialler_->Open(address, arguments);
+  const StatusOr<std::shared_ptr<grpc::Channel>> channel = dialler_->Open(address, {});
   if (!channel.ok()) return Close(channel.status());
   grpc::GenericStub stub(*channel);
   dialled_ = stub.PrepareCall(context_.get(), kMethod, loop_.queue());
