@@ -112,7 +112,8 @@ class BlockedProduct {
       for (int i = 0; i < kRegisters; ++i) sums[r][i] = Eigen::internal::pset1<Packet>(0);
     }
     for (int64_t k = 0; k < t.depth; ++k) {
-      __builtin_prefetch(t.ahead + t.ahead_offsets[k], /*rw=*/0, /*locality=*/2);
+      // Narrower tiles have no loads to spare.
+      if (kRegisters == kTileRegisters) __builtin_prefetch(t.ahead + t.ahead_offsets[k], /*rw=*/0, /*locality=*/2);
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
 #pragma GCC unroll 4
