@@ -95,14 +95,30 @@ class Program::Builder {
     return source.role == Role::kNextIteration && consumer.role == Role::kMerge && OnlyPassesOn(source);
   }
 
+  // Whether `node` only chooses between a loop variable's first value and its next. Each iteration gets just one of
+  // those, so its consumers can take both edges themselves.
+  bool IsLoopVariable(const Node& node) const {
+    if (traced_ || node.role != Role::kMerge || node.required || !node.controls.empty()) return false;
+    if (node.inputs.size() != 2 || graph_.IsReference(node.inputs[0]) || graph_.IsReference(node.inputs[1]))
+      return false;
+    const Node& first = graph_[node.inputs[0].node];
+    return first.role == Role::kEnter && !first.op->attr<bool>("is_constant") &&
+           graph_[node.inputs[1].node].role == Role::kNextIteration;
+  }
+
   void FindNodesThatFire() {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
-      if (node.required || (node.role != Role::kConstant && node.role != Role::kNextIteration)) fires_[id] = true;
+      const bool on_demand = node.role == Role::kConstant || node.role == Role::kNextIteration || IsLoopVariable(node);
+      if (node.required || !on_demand) fires_[id] = true;
       for (const Endpoint input : node.inputs) {
-        if (!IsPreloaded(graph_[input.node], node) && !IsSkipped(graph_[input.node], node)) fires_[input.node] = true;
+        const Node& source = graph_[input.node];
+        if (!IsPreloaded(source, node) && !IsSkipped(source, node) && !(IsLoopVariable(source) && input.port == 0))
+          fires_[input.node] = true;
       }
-      for (const Endpoint control : node.controls) fires_[control.node] = true;
+      for (const Endpoint control : node.controls) {
+        if (!IsLoopVariable(graph_[control.node]) || control.port == 1) fires_[control.node] = true;
+      }
     }
   }
 
@@ -184,11 +200,26 @@ class Program::Builder {
       const Node& node = graph_[id];
       if (!fires_[id] || node.role == Role::kMerge) continue;
       for (const Endpoint input : node.inputs) {
-        if (IsPreloaded(graph_[input.node], node) || held_[input.node].bank == Operand::kInvariants) continue;
+        if (!fires_[input.node] || IsPreloaded(graph_[input.node], node)) continue;
+        if (held_[input.node].bank == Operand::kInvariants) continue;
         if (Sharing& sharing = SharingOf(input); ++sharing.readers == 2)
           sharing.slot = program_.frames_[node.frame].num_slots++;
       }
     }
+  }
+
+  // An edge from a node that does not fire starts at that node's inputs instead.
+  void AddEdge(Endpoint source, Edge edge) {
+    const Node& node = graph_[source.node];
+    if (fires_[source.node]) {
+      edge.port = source.port;
+      out_edges_.push_back({source.node, edge});
+      if (source.port == 1) program_.instructions_[source.node].gives_index = true;
+      return;
+    }
+    if (node.role == Role::kMerge) edge.alternates = true;
+    if (node.role == Role::kNextIteration) edge.shortcut = Edge::kToNextIteration;
+    for (const Endpoint input : node.inputs) AddEdge(input, edge);
   }
 
   // Gives the node its operands, and its sources their edges to it.
@@ -198,15 +229,9 @@ class Program::Builder {
     Instruction& instruction = program_.instructions_[id];
     const bool is_merge = node.role == Role::kMerge;
     int edges = 0;
+    const Edge::Shortcut shortcut = node.role == Role::kExit && OnlyPassesOn(node) ? Edge::kToExit : Edge::kNone;
     const auto add_edge = [&](Endpoint source, int32_t slot, int32_t readers, Edge::Kind kind) {
-      Edge::Shortcut shortcut = node.role == Role::kExit && OnlyPassesOn(node) ? Edge::kToExit : Edge::kNone;
-      if (!fires_[source.node]) {
-        source = graph_[source.node].inputs[0];
-        shortcut = Edge::kToNextIteration;
-      }
-      out_edges_.push_back(
-          {source.node, {&instruction, instruction.index, source.port, slot, readers, kind, shortcut}});
-      if (source.port == 1) program_.instructions_[source.node].gives_index = true;
+      AddEdge(source, {&instruction, instruction.index, source.port, slot, readers, kind, shortcut});
       ++edges;
     };
 
@@ -279,6 +304,7 @@ class Program::Builder {
     FrameLayout& frame = program_.frames_[source.node->output_frame];
     IterationStart& start = enters_once ? frame.later : frame.first;
     for (const Edge& edge : source.edges) {
+      if (edge.alternates) continue;
       if (!enters_once && source.role != Role::kNextIteration && edge.shortcut != Edge::kToNextIteration) continue;
       if (start.readiness[edge.target_index].Arrive(edge.kind, false)) start.ready.push_back(edge.target);
     }

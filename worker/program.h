@@ -50,7 +50,8 @@ struct Edge {
   int32_t readers;  // Of that slot, if it is shared.
   Kind kind;
   Shortcut shortcut;
-  bool moves;  // No later edge needs the value.
+  bool moves;       // No later edge needs the value.
+  bool alternates;  // It and one other stand for a loop variable's Merge, and only one of them fires in an iteration.
 };
 
 // What one instruction still waits for in one iteration.
