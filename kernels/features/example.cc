@@ -60,9 +60,10 @@ class Reader : public google::protobuf::io::CodedInputStream {
   std::string_view bytes_;
 };
 
+constexpr uint64_t kLowBits = 0x0101010101010101;  // Of each byte.
+
 // Every varint has one byte without the high bit, which is its last.
 int32_t CountVarints(std::string_view bytes) {
-  constexpr uint64_t kLowBits = 0x0101010101010101;
   int32_t count = 0;
   for (uint64_t word = 0; bytes.size() >= sizeof(word); bytes.remove_prefix(sizeof(word))) {
     std::memcpy(&word, bytes.data(), sizeof(word));
@@ -132,6 +133,24 @@ bool Decode(const EncodedList& list, T* values) {
   });
 }
 
+// Protobuf branches on each varint's length, which ids make unpredictable. This reads a word at a time, and leaves it
+// only the end of the list, and whatever follows a varint of more than a word.
+bool DecodePacked(EncodedList list, int64_t* values) {
+  for (uint64_t word = 0; list.bytes >= sizeof(word); --list.count) {
+    std::memcpy(&word, list.data, sizeof(word));
+    const uint64_t ends = ~word & kLowBits << 7;
+    if (ends == 0) break;
+    word &= ends ^ (ends - 1);
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    *values++ = static_cast<int64_t>((word & 0x0fffffff) | word >> 32 << 28);
+    const int length = std::countr_zero(ends) / 8 + 1;
+    list.data += length;
+    list.bytes -= length;
+  }
+  return Decode(list, values);
+}
+
 }  // namespace
 
 bool FindLists(std::string_view record, const WantedFeatures& wanted, std::span<EncodedList> lists) {
@@ -161,7 +180,10 @@ bool FindLists(std::string_view record, const WantedFeatures& wanted, std::span<
 bool DecodeList(const EncodedList& list, Tensor& values, int64_t offset) {
   if (list.count == 0) return true;
   if (list.dtype == DType::kString) return Decode(list, values.data<std::string>() + offset);
-  if (list.dtype == DType::kInt64) return Decode(list, values.data<int64_t>() + offset);
+  if (list.dtype == DType::kInt64) {
+    return list.packed ? DecodePacked(list, values.data<int64_t>() + offset)
+                       : Decode(list, values.data<int64_t>() + offset);
+  }
   if (!list.packed) return Decode(list, values.data<float>() + offset);
   std::memcpy(values.data<float>() + offset, list.data, list.bytes);
   return true;

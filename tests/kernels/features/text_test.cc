@@ -156,6 +156,17 @@ TEST(ParseExample, GivesEveryFormOfFeatureForABatchOrOneRecord) {
                     {"dense_shapes", std::vector{Shape{2}}}}}});
 }
 
+TEST(ParseExample, ReadsIntegersOfEveryLengthWhereverTheyLie) {
+  for (int bits = 0; bits < 64; ++bits) {
+    const auto number = static_cast<int64_t>(0xdb6db6db6db6db6d >> bits);
+    std::string varint;
+    for (uint64_t rest = number; rest != 0; rest >>= 7) varint += static_cast<char>(rest | 0x80);
+    varint.back() &= 0x7f;
+    const Tensor record = Text(Example("d", PackedInts("\1" + varint + "\2\3\4\5\6\7\x08" + varint)));
+    EXPECT_THAT(Must(Parse(record, {-1}, Longs({0})))[3], IsTensor(Longs({1, number, 2, 3, 4, 5, 6, 7, 8, number})));
+  }
+}
+
 TEST(ParseExample, TakesTheLastEntryForAKeyButAnEmptyOneOnlyForSparseBatches) {
   const std::string record = kFullExample + Example("d", PackedInts("\5\6")) + Example("d", "") + Example("s", "");
   const std::vector<Tensor> batch = Must(Parse(Texts({record}), {2}, Longs({})));
