@@ -28,6 +28,14 @@ template <class F, int kLanes, class T>
 T FoldBlocks(const T* x, int64_t blocks) {
   T totals[kLanes];
   for (int i = 0; i < kLanes; ++i) totals[i] = x[i];
+  // The compiler keeps many totals in memory, so each visit to them takes several blocks.
+  for (; kLanes > 8 && blocks > 4; blocks -= 4, x += 4 * kLanes) {
+#pragma omp simd
+    for (int i = 0; i < kLanes; ++i) {
+      const T two = F()(F()(totals[i], x[kLanes + i]), x[2 * kLanes + i]);
+      totals[i] = F()(F()(two, x[3 * kLanes + i]), x[4 * kLanes + i]);
+    }
+  }
   while (--blocks > 0) {
     x += kLanes;
 #pragma omp simd
