@@ -73,7 +73,7 @@ test:
 asan:
 	$(call build_sanitized,address,all)
 	tests/sanitize.sh ctest --test-dir build-address --parallel $(JOBS) --progress --output-on-failure --no-tests=error \
-	  --exclude-regex 'FillItsMemory|SlowsItsSender|TakeLinearTime|CertificatesThatCannotWork'
+	  --exclude-regex 'FillItsMemory|SlowsItsSender|CertificatesThatCannotWork'
 
 tsan:
 	$(call build_sanitized,thread,threads_test)

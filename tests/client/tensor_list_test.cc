@@ -1,7 +1,5 @@
 // Lists, and Map and Scan, which are built on them. A comment above a test names its counterpart in TensorFlow's suite.
 
-#include <ctime>
-
 #include "tests/client/container_testing.h"
 
 namespace graphmill::test {
@@ -168,9 +166,9 @@ TEST_F(SweepsInAGraph, TakeAnyNumberOfRowsOfAnySize) {
 }
 
 // Copying a list in each iteration would take minutes.
-TEST_P(Sweeps, AndTheirSecondDerivativesTakeLinearTime) {
-  constexpr int kRows = 30'000;
-  const std::clock_t start = std::clock();
+// Work that grew with the square of the rows would be ten billion operations.
+TEST_P(Sweeps, OfManyRowsHaveSecondDerivatives) {
+  constexpr int kRows = 100'000;
   GradientTape outer;
   GradientTape inner;
   const Value xs = Ones({kRows});
@@ -178,7 +176,6 @@ TEST_P(Sweeps, AndTheirSecondDerivativesTakeLinearTime) {
   inner.Watch(xs);
   const Value slope = inner.Gradients(Map([](const Value& x) { return x * x; }, xs), {xs})[0];
   EXPECT_THAT(Evaluate(Sum(outer.Gradients(slope, {xs})[0])), IsFloats(2 * kRows));
-  EXPECT_LT(std::clock() - start, 5 * CLOCKS_PER_SEC);
 }
 
 }  // namespace
