@@ -4,13 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
-#include <vector>
-
-#include <absl/strings/str_split.h>
 
 #include "common/allocator.h"
+#include "common/cgroup.h"
 
 namespace graphmill {
 namespace {
@@ -92,17 +89,10 @@ size_t ResidentBytes() {
 
 std::optional<MemoryCgroup> MemoryCgroup::Find(const std::string& root) {
   std::optional<MemoryCgroup> lowest;
-  std::ifstream memberships(root + "proc/self/cgroup");
-  for (std::string line; std::getline(memberships, line);) {  // "0::/a/b", or in version 1 "4:memory:/a/b".
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
-    if (fields.size() != 3 || !(fields[1].empty() || fields[1] == "memory")) continue;
-    // A container may see its own group at the top, and none of the folders that its path names.
-    for (std::filesystem::path group = fields[2];; group = group.parent_path()) {
-      const std::string folder = root + "sys/fs/cgroup/" + fields[1] + group.string();
-      int64_t limit = 0;
-      std::ifstream file(folder + (fields[1].empty() ? "/memory.max" : "/memory.limit_in_bytes"));
-      if (file >> limit && (!lowest || limit < lowest->limit)) lowest = {folder, limit};  // It says "max" for none.
-      if (!group.has_relative_path()) break;
+  for (const std::string& folder : CgroupFolders("memory", root)) {
+    for (const char* file : {"/memory.max", "/memory.limit_in_bytes"}) {
+      int64_t limit = 0;  // The first says "max" for none.
+      if (std::ifstream(folder + file) >> limit && (!lowest || limit < lowest->limit)) lowest = {folder, limit};
     }
   }
   return lowest;

@@ -7,12 +7,12 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "common/cgroup.h"
 #include "common/spin.h"
 #include "common/turn.h"
 
@@ -97,13 +97,8 @@ std::atomic<int> claimed_cores = 0;
 int CoreCount() {
   static const int count = [] {
     cpu_set_t mask;
-    int64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : CPU_SETSIZE;
-    int64_t quota = 0;
-    int64_t period = 0;
-    if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period) {  // Reads "max" when there is no quota.
-      cores = std::min(cores, (quota + period - 1) / period);
-    }
-    return static_cast<int>(cores);
+    const int64_t cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : CPU_SETSIZE;
+    return static_cast<int>(std::min(cores, CgroupCores().value_or(cores)));
   }();
   return count;
 }
