@@ -118,8 +118,11 @@ StatusOr<Tensor> ReadPackedStrings(std::string_view content, const Shape& shape)
     if (!reader.ReadVarintSizeAsInt(&length)) return malformed();
   }
   Tensor tensor(DType::kString, shape);
-  for (size_t index = 0; index < lengths.size(); ++index) {
-    if (!reader.ReadString(&tensor.data<std::string>()[index], lengths[index])) return malformed();
+  content.remove_prefix(reader.CurrentPosition());
+  for (std::string* text = tensor.data<std::string>(); const int length : lengths) {
+    if (length > content.size()) return malformed();
+    *text++ = std::string(content.data(), length);
+    content.remove_prefix(length);
   }
   return tensor;
 }
@@ -247,7 +250,21 @@ void DescribeInProto(const Tensor& tensor, TensorProto& proto) {
   ToProto(tensor.shape(), *proto.mutable_tensor_shape());
 }
 
+void PackStrings(const Tensor& strings, TensorProto& proto) {
+  DescribeInProto(strings, proto);
+  const std::span<const std::string> texts = strings.elements<std::string>();
+  size_t bytes = 0;
+  for (const std::string& text : texts) bytes += CodedOutputStream::VarintSize64(text.size()) + text.size();
+  std::string& content = *proto.mutable_tensor_content();
+  content.resize(bytes);
+  auto* next = reinterpret_cast<uint8_t*>(content.data());
+  for (const std::string& text : texts) next = CodedOutputStream::WriteVarint64ToArray(text.size(), next);
+  for (const std::string& text : texts)
+    next = std::copy_n(reinterpret_cast<const uint8_t*>(text.data()), text.size(), next);
+}
+
 void ToProto(const Tensor& tensor, TensorProto& proto, std::vector<Tensor>* detached) {
+  if (tensor.dtype() == DType::kString && detached != nullptr) return PackStrings(tensor, proto);
   DescribeInProto(tensor, proto);
   if (tensor.dtype() == DType::kString) {
     for (const std::string& element : tensor.elements<std::string>()) proto.add_string_val(element);

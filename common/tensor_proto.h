@@ -23,6 +23,9 @@ void ToProto(const Tensor& tensor, tensorflow::TensorProto& proto, std::vector<T
 
 // For a tensor whose tensor_content is kept apart, as the bytes of `content`. The result shares them if it can.
 StatusOr<Tensor> FromProto(const tensorflow::TensorProto& proto, const Tensor& content);
+// Far quicker than ToProto(), which lists strings one by one. But TensorFlow's Python cannot read this form, so it is
+// only for tensors on their way to a task or a session. Given `detached`, ToProto() uses it too.
+void PackStrings(const Tensor& strings, tensorflow::TensorProto& proto);
 // Only the dtype and the shape.
 void DescribeInProto(const Tensor& tensor, tensorflow::TensorProto& proto);
 

@@ -99,6 +99,7 @@ StatusOr<Tensor> Laden<Message>::TakeTensor(int index) {
 template <class Message>
 void Laden<Message>::SetTensor(int index, const Tensor& tensor) {
   tf::TensorProto& proto = TensorIn(Entries(message)[index]);
+  if (tensor.dtype() == DType::kString) return PackStrings(tensor, proto);
   if (!IsPlain(tensor.dtype()) || tensor.bytes() < kLargeBufferBytes) return ToProto(tensor, proto);
   DescribeInProto(tensor, proto);
   contents.resize(Entries(message).size());

@@ -86,6 +86,16 @@ TEST(TensorProto, ReadsPackedStrings) {
               IsTensor(Vector<std::string>({"ab", "c"})));
 }
 
+TEST(TensorProto, PacksStringsAsItReadsThem) {
+  for (const Tensor& strings :
+       {Vector<std::string>({"", std::string(300, 'x'), "c"}), Vector<std::string>({""}), Vector<std::string>({})}) {
+    tensorflow::TensorProto proto;
+    PackStrings(strings, proto);
+    EXPECT_EQ(proto.string_val_size(), 0);
+    EXPECT_THAT(Must(FromProto(proto)), IsTensor(strings));
+  }
+}
+
 TEST(TensorProto, NamesWhatIsMalformed) {
   const std::pair<const char*, const char*> cases[] = {
       {"", "dtype is missing"},
