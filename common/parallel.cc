@@ -67,7 +67,7 @@ void ParallelFor(int64_t count, double nanos_each, absl::FunctionRef<void(int64_
   for (int helper = 1; helper < loop->shares.size(); ++helper) {
     SpareCore core;
     if (!core) break;
-    std::move(core).Run([loop, helper] { loop->Work(helper); });
+    std::move(core).Run(nanos, [loop, helper] { loop->Work(helper); });
   }
   loop->Work(0);
   SpinBriefly([&] { return loop->finished == loop->ranges; });

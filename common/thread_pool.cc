@@ -1,5 +1,6 @@
 #include "common/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -20,14 +22,35 @@ namespace graphmill {
 namespace {
 
 constexpr auto kIdleLifetime = std::chrono::seconds(1);
+// Shorter work would lose more by waiting for a core that turns out to be busy.
+constexpr double kWorthAnotherCoreNanos = 1e6;
 
 // Set by a job that shared a kernel's work, since another such kernel usually follows at once.
 thread_local bool expects_more = false;
 thread_local bool on_pool_thread = false;
 
+// Linux often wakes a thread on the waker's own core, above all in a virtual machine, whose idle cores look busy to
+// it. The two then take turns there for milliseconds. So this bars a thread from the present core until it goes.
+class Detour {
+ public:
+  explicit Detour(pthread_t thread) : thread_(thread) {
+    pthread_getaffinity_np(thread_, sizeof allowed_, &allowed_);
+    cpu_set_t others = allowed_;
+    CPU_CLR(sched_getcpu(), &others);
+    pthread_setaffinity_np(thread_, sizeof others, &others);  // Refused if there are none.
+  }
+  Detour(const Detour&) = delete;
+  Detour& operator=(const Detour&) = delete;
+  ~Detour() { pthread_setaffinity_np(thread_, sizeof allowed_, &allowed_); }
+
+ private:
+  pthread_t thread_;
+  cpu_set_t allowed_{};
+};
+
 class ThreadPool {
  public:
-  void Run(Job job) {
+  void Run(Job job, bool on_another_core) {
     std::unique_lock lock(mutex_);
     if (idle_.empty()) {
       backlog_.push_back(std::move(job));
@@ -38,12 +61,19 @@ class ThreadPool {
     Sleeper* sleeper = idle_.back();
     idle_.pop_back();
     sleeper->job = std::move(job);
+    if (on_another_core && (sleeper->spins_on == kNoCore || sleeper->spins_on == sched_getcpu()))
+      sleeper->detour.emplace(sleeper->thread);
     sleeper->has_job = true;
     sleeper->wake.notify_one();
   }
 
  private:
+  static constexpr int kNoCore = -1;
+
   struct Sleeper {
+    pthread_t thread = pthread_self();
+    int spins_on = kNoCore;
+    std::optional<Detour> detour;
     std::condition_variable wake;
     Job job;
     std::atomic<bool> has_job = false;
@@ -61,7 +91,10 @@ class ThreadPool {
   void Work() {
     on_pool_thread = true;
     Sleeper self;
-    while (Job job = NextJob(self)) Turn::Take(std::move(job));
+    while (Job job = NextJob(self)) {
+      self.detour.reset();
+      Turn::Take(std::move(job));
+    }
     --threads_;
   }
 
@@ -71,10 +104,12 @@ class ThreadPool {
       self.has_job = false;
       idle_.push_back(&self);
       if (std::exchange(expects_more, false)) {
+        self.spins_on = sched_getcpu();
         lock.unlock();
         SpinBriefly([&] { return self.has_job.load(); });
         // The giver may still hold the lock, and to block on it would be to sleep after all.
         if (!SpinBriefly([&] { return lock.try_lock(); })) lock.lock();
+        self.spins_on = kNoCore;
       }
       if (!self.wake.wait_for(lock, kIdleLifetime, [&] { return self.job != nullptr; })) std::erase(idle_, &self);
       return std::exchange(self.job, nullptr);
@@ -90,6 +125,11 @@ class ThreadPool {
   std::atomic<int> threads_ = 0;
 };
 
+ThreadPool& Pool() {
+  static auto* pool = new ThreadPool;  // Never destroyed: its threads may outlive main().
+  return *pool;
+}
+
 std::atomic<int> claimed_cores = 0;
 
 }  // namespace
@@ -103,10 +143,7 @@ int CoreCount() {
   return count;
 }
 
-void RunOnThread(Job job) {
-  static auto* pool = new ThreadPool;  // Never destroyed: its threads may outlive main().
-  pool->Run(std::move(job));
-}
+void RunOnThread(Job job) { Pool().Run(std::move(job), /*on_another_core=*/false); }
 
 bool OnPoolThread() { return on_pool_thread; }
 
@@ -118,13 +155,15 @@ SpareCore::~SpareCore() {
   if (claimed_) --claimed_cores;
 }
 
-void SpareCore::Run(Job job) && {
+void SpareCore::Run(double nanos, Job job) && {
   claimed_ = false;
-  RunOnThread([job = std::move(job)]() mutable {
-    std::move(job)();
-    --claimed_cores;
-    expects_more = true;
-  });
+  Pool().Run(
+      [job = std::move(job)]() mutable {
+        std::move(job)();
+        --claimed_cores;
+        expects_more = true;
+      },
+      nanos >= kWorthAnotherCoreNanos);
 }
 
 }  // namespace graphmill

@@ -28,8 +28,8 @@ class SpareCore {
   // False if all were taken: the caller then does the work itself.
   explicit operator bool() const { return claimed_; }
 
-  // Starts `job`, and gives the core up when it ends.
-  void Run(Job job) &&;
+  // Starts `job`, and gives the core up when it ends. `nanos` is roughly how long the work takes on one thread.
+  void Run(double nanos, Job job) &&;
 
  private:
   bool claimed_;

@@ -10,6 +10,7 @@ constexpr int64_t kWorkInAWhile = 8192;
 constexpr int64_t kOutputBytesPerWork = 256;
 constexpr int64_t kCostlyInputBytesPerWork = 32;
 constexpr int64_t kCostlyFromInputBytes = int64_t{64} << 10;
+constexpr double kCostlyNanosPerInputByte = 0.25;
 constexpr int64_t kBytesPerReceipt = int64_t{16} << 20;
 constexpr int64_t kBytesPerToken = 512;  // Beside its value, at the receiver.
 
@@ -196,8 +197,9 @@ void Interpreter::RunKernel(const Instruction& instruction, Iteration& iteration
   latest_kernel_.store(&instruction, std::memory_order_relaxed);
   // The iteration cannot end, nor its slots change, before this instruction has.
   const std::span<const kernels::Input> lent = Lend(instruction, iteration);
-  std::move(*core).Run([&instruction, &scope = scope_, inputs = std::vector(lent.begin(), lent.end()),
-                        done = std::move(done)]() mutable {
+  const double nanos = static_cast<double>(InputBytes(instruction, iteration)) * kCostlyNanosPerInputByte;
+  std::move(*core).Run(nanos, [&instruction, &scope = scope_, inputs = std::vector(lent.begin(), lent.end()),
+                               done = std::move(done)]() mutable {
     std::vector<Tensor> outputs(instruction.num_outputs);
     kernels::KernelContext context(*instruction.op, inputs, outputs.data(), scope);
     const Status status = instruction.kernel.Run(context);

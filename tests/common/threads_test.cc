@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <atomic>
 #include <future>
 #include <thread>
@@ -50,6 +52,20 @@ TEST(ParallelFor, CoversEachIndexOnceEvenWhenNested) {
     }
   });
   EXPECT_TRUE(std::ranges::all_of(visits, [](int count) { return count == 1; }));
+}
+
+TEST(ParallelFor, LeavesItsHelpersFreeToRunOnAnyCore) {
+  const auto allowed_cores = [] {
+    cpu_set_t mask;
+    sched_getaffinity(0, sizeof mask, &mask);
+    return CPU_COUNT(&mask);
+  };
+  const int all = allowed_cores();
+  for (int round = 0; round < 100; ++round) {
+    ParallelFor(1000, /*nanos_each=*/1e6, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) ASSERT_EQ(allowed_cores(), all);
+    });
+  }
 }
 
 TEST(ParallelFor, PassesOnRunningOutOfMemory) {
