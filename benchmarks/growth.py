@@ -94,7 +94,7 @@ def iterations(size: int, target: str) -> Callable[[], Any]:
     return first_run(target, tf.gradients(loop(size, lambda _, y: tf.sin(y * x), x), x))
 
 
-@job("Items of a differentiated list, sent to another task", 500)
+@job("Items of a differentiated list, sent to another task", 200)
 def list_items(size: int, target: str) -> Callable[[], Any]:
     x = fed_scalar()
     items = tf.map_fn(tf.sin, tf.fill([size, 4], x))
@@ -140,7 +140,7 @@ def seconds(build: Job, size: int, target: str) -> float:
 
 def main() -> None:
     parser = servers.argument_parser(__doc__)
-    parser.set_defaults(rounds=1)
+    parser.set_defaults(rounds=3)
     flags = parser.parse_args()
     tf.disable_eager_execution()
     tf.logging.set_verbosity(tf.logging.ERROR)
