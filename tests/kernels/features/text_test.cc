@@ -162,7 +162,7 @@ TEST(ParseExample, ReadsIntegersOfEveryLengthWhereverTheyLie) {
     std::string varint;
     for (uint64_t rest = number; rest != 0; rest >>= 7) varint += static_cast<char>(rest | 0x80);
     varint.back() &= 0x7f;
-    const Tensor record = Text(Example("d", PackedInts("\1" + varint + "\2\3\4\5\6\7\x08" + varint)));
+    const Tensor record = Text(Example("d", PackedInts(Cat("\1", varint, "\2\3\4\5\6\7\x08", varint))));
     EXPECT_THAT(Must(Parse(record, {-1}, Longs({0})))[3], IsTensor(Longs({1, number, 2, 3, 4, 5, 6, 7, 8, number})));
   }
 }
