@@ -48,7 +48,9 @@ StatusOr<std::string> ElementFormat(const KernelSetup& setup) {
     return InvalidArgument("width and precision may be at most ", kMostCharacters);
   }
   if (dtype == DType::kBool) return "%s";
-  const char* conversion = dtype == DType::kString ? "s" : !is_inexact ? "d" : shortest ? "g" : scientific ? "e" : "f";
+  const char* conversion = !is_inexact ? "d" : shortest ? "g" : scientific ? "e" : "f";
+  if (dtype == DType::kString) conversion = "s";
+  if (Types<uint8_t, uint16_t, uint32_t, uint64_t>::kSet.contains(dtype)) conversion = "u";  // No fill gives it a sign.
   return Cat("%", fill, width > 0 ? Cat(width) : "", precision >= 0 ? Cat(".", precision) : "", conversion);
 }
 

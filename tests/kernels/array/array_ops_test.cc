@@ -177,6 +177,7 @@ TEST(ArrayOps, ChangeFormats) {
       {"Bitcast", {S(0x20001)}, {Vector<int16_t>({1, 2})}, {{"T", DType::kInt32}, {"type", DType::kInt16}}},
       {"Bitcast", {Vector<int16_t>({1, 2})}, {S(0x20001)}, {{"T", DType::kInt16}, {"type", DType::kInt32}}},
       {"AsString", {S(-7)}, {Scalar<std::string>("-007")}, {{"width", 4}, {"fill", "0"}}},
+      {"AsString", {Scalar<uint16_t>(8)}, {Scalar<std::string>("8")}, {{"fill", "+"}}},
       {"AsString", {Scalar(Complex64(1, 2))}, {Scalar<std::string>("(1.0,2.0)")}, Int("precision", 1)},
       {"DataFormatVecPermute", {Iota({4})}, {I({0, 3, 1, 2})}},
       {"DataFormatVecPermute", {Iota({2, 2})}, {I({2, 2}, {2, 3, 0, 1})}, {{"dst_format", "WHCN"}}},
