@@ -72,7 +72,8 @@ def draw(rows: list[Row], path: Path) -> None:
     figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 0.8), layout="constrained")
     bars = axes.barh([row.title for row in rows], [row.ratio - 1 for row in rows], left=1, color="#2a6f97")
     axes.bar_label(bars, [f"{row.ratio:.1f}" for row in rows], padding=3)
-    axes.set(xscale="log", xlabel="Times as fast as TensorFlow's server", xlim=(0.8, 1.5 * rows[-1].ratio))
+    limits = 0.7 * min(1, rows[0].ratio), 1.5 * rows[-1].ratio  # With room for the labels.
+    axes.set(xscale="log", xlabel="Times as fast as TensorFlow's server", xlim=limits)
     ticks = [tick for tick in (1, 2, 5, 10, 20, 50, 100) if tick < axes.get_xlim()[1]]
     axes.set_xticks(ticks, map(str, ticks))
     axes.minorticks_off()
